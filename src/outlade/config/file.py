@@ -1,0 +1,70 @@
+"""Reading outlade.toml."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from outlade.config.base import Settings
+from outlade.config.datasets import DatasetSettings, SourceSettings
+from outlade.config.signing import SigningSettings
+from outlade.config.templates import TemplateSettings
+from outlade.errors import InputError, file_errors
+
+DEFAULT_PATH = Path("outlade.toml")
+_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+
+
+class Config(Settings):
+    sources: dict[str, SourceSettings] = Field(default_factory=dict)
+    datasets: dict[str, DatasetSettings] = Field(default_factory=dict)
+    templates: dict[str, TemplateSettings] = Field(default_factory=dict)
+    signing: SigningSettings = Field(default_factory=SigningSettings)
+
+
+def load_config(path: str | Path | None = None) -> Config:
+    """A named file must exist. Without a name, ./outlade.toml is read if it is there."""
+    if path is None and not DEFAULT_PATH.exists():
+        return Config()
+    path = Path(path or DEFAULT_PATH)
+    try:
+        with file_errors():
+            tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        context = {"folder": path.resolve().parent}
+        return Config.model_validate(_expand(tables, path), context=context)
+    except ValidationError as error:
+        problems = "; ".join(
+            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+            for problem in error.errors()
+        )
+        raise InputError(
+            "bad_config", f"{path}: {problems}.", "Correct the setting; the manual lists them all."
+        ) from None
+    except ValueError as error:
+        raise InputError(
+            "bad_config", f"{path} is not valid TOML: {error}.", "Correct it and save it as UTF-8."
+        ) from None
+
+
+def _expand(value: Any, path: Path) -> Any:
+    """Replace each ${NAME} in a string with that environment variable."""
+    if isinstance(value, dict):
+        return {key: _expand(item, path) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item, path) for item in value]
+    if isinstance(value, str):
+        return _VARIABLE.sub(lambda match: _variable(match[1], path), value)
+    return value
+
+
+def _variable(name: str, path: Path) -> str:
+    if name not in os.environ:
+        raise InputError(
+            "missing_variable",
+            f"{path} uses the environment variable {name}, which is not set.",
+            f"Set {name} and try again.",
+        )
+    return os.environ[name]

@@ -1,0 +1,1 @@
+"""Manifests, keys and their verification. Needs no Arrow, PDF or web library."""

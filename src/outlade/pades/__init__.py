@@ -1,0 +1,1 @@
+"""Signatures inside PDFs."""

@@ -1,0 +1,72 @@
+"""The publish stage for a local folder: files become durable, then appear in one rename."""
+
+import errno
+import shutil
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from outlade.errors import InputError
+from outlade.evidence.durable import sync_file, sync_folder
+
+# Syncs that wait together share one journal commit.
+_SYNC_THREADS = 16
+
+
+@dataclass(frozen=True)
+class Staging:
+    package: Path
+    scratch: Path
+
+
+@contextmanager
+def staging(out: Path) -> Iterator[Staging]:
+    """Folders to work in. `package` becomes `out` if the block ends without an error."""
+    target = out.resolve()
+    _refuse_occupied(out)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Beside the target, because a rename is atomic only within one file system.
+    root = Path(tempfile.mkdtemp(dir=target.parent, prefix=".outlade-", suffix=".partial"))
+    try:
+        folders = Staging(root / "package", root / "scratch")
+        folders.package.mkdir()
+        folders.scratch.mkdir()
+        yield folders
+        shutil.rmtree(folders.scratch)
+        _sync_tree(folders.package)
+        _rename(folders.package, target)
+        sync_folder(target.parent)
+    finally:
+        shutil.rmtree(root, ignore_errors=True)
+
+
+def _refuse_occupied(out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(
+            "out_not_empty",
+            f"{out} already exists and is not an empty folder.",
+            "Name a new folder with --out; a package never replaces files.",
+        )
+
+
+def _sync_tree(folder: Path) -> None:
+    paths = list(folder.rglob("*"))
+    with ThreadPoolExecutor(_SYNC_THREADS) as pool:
+        list(pool.map(lambda path: sync_folder(path) if path.is_dir() else sync_file(path), paths))
+    sync_folder(folder)
+
+
+def _rename(package: Path, target: Path) -> None:
+    try:
+        if target.is_dir():
+            # The user may have made the folder private on purpose.
+            shutil.copymode(target, package)
+            target.rmdir()
+        package.rename(target)
+    except OSError as error:
+        if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+            _refuse_occupied(target)
+        raise

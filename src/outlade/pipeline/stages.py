@@ -1,0 +1,98 @@
+"""The steps that every kind of work takes: capture, render, check, seal, publish."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Protocol
+
+from outlade.errors import file_errors
+from outlade.evidence.canonical import JsonObject
+from outlade.evidence.manifest import Contents, FileRecord, Notice, Provenance
+from outlade.evidence.output import FolderOutput, Output
+from outlade.pipeline.publish import staging
+from outlade.pipeline.seal import Sealed, seal
+from outlade.pipeline.signing import Signing
+from outlade.progress import Progress, no_progress
+
+
+class Capture(Protocol):
+    """Inputs that can no longer change, with what is to be made of them.
+
+    It can be pickled and holds no key or connection string, so a child process can render it.
+    """
+
+    def render(self, output: Output, progress: Progress) -> Contents:
+        """Write the files. The same capture gives the same bytes."""
+
+    def check(self, output: Output, contents: Contents, progress: Progress) -> Contents:
+        """Raise CheckError unless the files agree with the inputs. May add what it found."""
+
+
+class Work(Protocol):
+    """A validated request of one kind: an export, a batch, a merge or a split."""
+
+    def capture(self, scratch: Path, progress: Progress) -> Capture:
+        """Fix the inputs, keeping in `scratch` whatever that takes."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """A published package."""
+
+    path: Path
+    manifest: JsonObject
+    manifest_sha256: str
+    files: tuple[FileRecord, ...]
+    notices: tuple[Notice, ...]
+    complete: bool
+
+    def to_json(self) -> JsonObject:
+        predicate = self.manifest["predicate"]
+        return {
+            "path": str(self.path),
+            "kind": predicate["kind"],
+            "id": predicate["id"],
+            "manifest_sha256": self.manifest_sha256,
+            "complete": self.complete,
+            "datasets": predicate["datasets"],
+            "files": [
+                {**f.details, "name": f.name, "size": f.size, "sha256": f.sha256}
+                for f in self.files
+            ],
+            "notices": [asdict(notice) for notice in self.notices],
+        }
+
+
+def render_checked(capture: Capture, output: Output, progress: Progress = no_progress) -> Contents:
+    progress("render", 0, None)
+    contents = capture.render(output, progress)
+    progress("check", 0, None)
+    return capture.check(output, contents, progress)
+
+
+def make_package(
+    work: Work,
+    out: str | Path,
+    signing: Signing,
+    *,
+    tenant: str | None = None,
+    actor: str | None = None,
+    progress: Progress = no_progress,
+) -> Result:
+    """Take work through every stage into the folder `out`, which appears whole or not at all."""
+    with file_errors(), staging(Path(out)) as folders:
+        progress("capture", 0, None)
+        capture = work.capture(folders.scratch, progress)
+        output = FolderOutput(folders.package)
+        contents = render_checked(capture, output, progress)
+        progress("seal", 0, None)
+        sealed = seal(output, contents, Provenance(tenant=tenant, actor=actor), signing)
+        progress("publish", 0, None)
+    return _result(Path(out), sealed)
+
+
+def _result(path: Path, sealed: Sealed) -> Result:
+    contents = sealed.contents
+    notices = tuple(dict.fromkeys(contents.notices))
+    manifest = json.loads(sealed.manifest)
+    return Result(path, manifest, sealed.sha256, contents.files, notices, contents.complete)

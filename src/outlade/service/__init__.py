@@ -1,0 +1,1 @@
+"""Tenants, jobs, stores, retention, audit and alerts."""

@@ -1,0 +1,1 @@
+"""Typed rows: their sources, snapshots and writers."""

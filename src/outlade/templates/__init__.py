@@ -1,0 +1,1 @@
+"""A PDF for each row, from a Typst template."""

@@ -1,0 +1,34 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.postgres import running_postgres
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def outlade_home(tmp_path_factory, monkeypatch):
+    """No test touches the real installation's keys."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("OUTLADE_HOME", str(home))
+    monkeypatch.delenv("OUTLADE_SIGNING_KEY", raising=False)
+    return home
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.create_database()
