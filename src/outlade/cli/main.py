@@ -1,6 +1,7 @@
 """The `outlade` command: finds the subcommand, runs it, and turns errors into exit statuses."""
 
 import json
+import os
 import signal
 import sys
 from importlib import import_module
@@ -53,28 +54,32 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 
 def main() -> None:
     arguments = sys.argv[1:]
-    signal.signal(signal.SIGINT, _stop)
-    signal.signal(signal.SIGTERM, _stop)
+    # numpy's linear algebra is never used, and its threads spin while we start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    received = _interrupt_on_signals()
     try:
         with file_errors():
             build_app(arguments[0] if arguments else None)(prog_name="outlade")
     except OutladeError as error:
         _fail(error, as_json="--json" in arguments)
-    except _Stopped as stop:
-        print("Stopped. No partial result was left; run the command again.", file=sys.stderr)
-        sys.exit(128 + stop.signal_number)
+    except (KeyboardInterrupt, SystemExit):
+        if not received:
+            raise
+        print("Stopped. Nothing partial was kept; run it again to start over.", file=sys.stderr)
+        sys.exit(128 + received[0])
 
 
-class _Stopped(KeyboardInterrupt):
-    """A KeyboardInterrupt, so that database drivers cancel their query on the server."""
+def _interrupt_on_signals() -> list[int]:
+    """Have SIGTERM unwind as Ctrl-C does, so that queries are cancelled and drafts removed."""
+    received: list[int] = []
 
-    signal_number = 0
+    def interrupt(signal_number: int, frame: FrameType | None) -> NoReturn:
+        received.append(signal_number)
+        raise KeyboardInterrupt
 
-
-def _stop(signal_number: int, frame: FrameType | None) -> NoReturn:
-    stop = _Stopped()
-    stop.signal_number = signal_number
-    raise stop
+    signal.signal(signal.SIGINT, interrupt)
+    signal.signal(signal.SIGTERM, interrupt)
+    return received
 
 
 def _fail(error: OutladeError, *, as_json: bool) -> NoReturn:

@@ -11,3 +11,11 @@ ConfigFile = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="Settings. [default: ./outlade.toml]"),
 ]
+TrustedKeys = Annotated[
+    list[Path] | None,
+    typer.Option("--key", metavar="PUBLIC.pem", help="A key to trust. [default: our own]"),
+]
+Fingerprints = Annotated[
+    list[str] | None,
+    typer.Option("--fingerprint", metavar="HEX", help="Trust the enclosed key if it has this one."),
+]

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -125,23 +126,23 @@ class Keyring:
 
     def signing_key(self) -> SigningKey:
         """The key to sign with, made on first use."""
-        if self.supplied is None and not self._own.exists():
+        if self.supplied:
+            key = SigningKey.from_file(self.supplied)
+            # A machine that is given its key may have no writable home, and can sign without.
+            with suppress(OSError):
+                self._remember(key.public)
+            return key
+        if not self._own.exists():
             with file_errors():
-                self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 write_private(self._own, SigningKey.generate().private_pem())
-        return SigningKey.from_file(self.supplied or self._own)
+        return SigningKey.from_file(self._own)
 
     def public_keys(self) -> list[PublicKey]:
-        """The current key first, then earlier ones. Never makes a key."""
+        """The current key first, then all that signed here before. Never makes a key."""
         private = [path for path in (self.supplied, self._own) if path and path.exists()]
         keys = [SigningKey.from_file(path).public for path in private]
-        keys += [PublicKey.from_file(path) for path in sorted(self.folder.glob("retired/*.pem"))]
+        keys += [PublicKey.from_file(path) for path in sorted(self.folder.glob("public/*.pem"))]
         return list({key.fingerprint: key for key in keys}.values())
-
-    def retire(self, key: PublicKey) -> None:
-        """Go on trusting what this key signed."""
-        with file_errors():
-            write_private(self.folder / "retired" / f"{key.fingerprint}.pem", key.pem.encode())
 
     def rotate(self) -> SigningKey:
         """Replace the private key, keeping its public half so that old packages still verify."""
@@ -149,9 +150,14 @@ class Keyring:
             raise InputError(
                 "key_is_supplied",
                 f"The signing key is supplied in {self.supplied}, so it is yours to replace.",
-                "Run `outlade keys retire` to keep its public half, then supply the new key.",
+                "Put a new key there. The public half of each key that signed here is kept.",
             )
-        self.retire(self.signing_key().public)
         with file_errors():
+            self._remember(self.signing_key().public)
             write_private(self._own, SigningKey.generate().private_pem(), replace=True)
         return self.signing_key()
+
+    def _remember(self, key: PublicKey) -> None:
+        path = self.folder / "public" / f"{key.fingerprint}.pem"
+        if not path.exists():
+            write_private(path, key.pem.encode())

@@ -6,13 +6,14 @@ from typing import Literal
 
 from outlade import __version__
 from outlade.errors import CheckError
-from outlade.evidence.canonical import JsonObject, canonical_json, now
+from outlade.evidence.canonical import JsonObject, now
+from outlade.evidence.keys import PublicKey
 from outlade.evidence.names import folded, stays_inside
+from outlade.evidence.statement import build_statement, describe_signer
 
-STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:outlade:manifest:v1"
 
-Kind = Literal["export", "batch", "merge", "split"]
+Kind = Literal["export", "batch", "merge", "split", "import"]
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,9 @@ class Provenance:
     attempts: tuple[JsonObject, ...] = ({"number": 1, "error_class": None},)
 
 
-def build_manifest(contents: Contents, provenance: Provenance) -> bytes:
+def build_manifest(
+    contents: Contents, provenance: Provenance, signer: PublicKey | None = None
+) -> bytes:
     _check_names(contents.files)
     predicate = {
         **contents.details,
@@ -76,16 +79,9 @@ def build_manifest(contents: Contents, provenance: Provenance) -> bytes:
         "files": [{**f.details, "name": f.name, "size": f.size} for f in contents.files],
         "notices": [asdict(notice) for notice in dict.fromkeys(contents.notices)],
         "renderer": {"outlade": __version__, **contents.renderer},
+        "signer": signer and describe_signer(signer),
     }
-    subject = [{"name": f.name, "digest": {"sha256": f.sha256}} for f in contents.files]
-    return canonical_json(
-        {
-            "_type": STATEMENT_TYPE,
-            "subject": subject,
-            "predicateType": PREDICATE_TYPE,
-            "predicate": predicate,
-        }
-    )
+    return build_statement(PREDICATE_TYPE, [(f.name, f.sha256) for f in contents.files], predicate)
 
 
 def _check_names(files: tuple[FileRecord, ...]) -> None:

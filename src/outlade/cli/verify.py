@@ -1,0 +1,94 @@
+"""outlade verify"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from outlade.cli.display import counted, plain, print_json, showing_progress
+from outlade.cli.options import AsJson, Fingerprints, TrustedKeys
+
+if TYPE_CHECKING:
+    from outlade.evidence.verdict import Verification
+
+app = typer.Typer()
+
+_PROBLEMS_SHOWN = 20
+
+
+@app.command()
+def verify(
+    path: Annotated[Path, typer.Argument(metavar="PACKAGE", help="A folder, its ZIP, or a file.")],
+    manifest: Annotated[
+        Path | None, typer.Option(metavar="ENVELOPE", help="Check one file against this envelope.")
+    ] = None,
+    keys: TrustedKeys = None,
+    fingerprints: Fingerprints = None,
+    deep: Annotated[
+        bool, typer.Option("--deep", help="Also prove that every format holds the same rows.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check a package's files, signature and signer, offline."""
+    import outlade
+
+    with showing_progress() as progress:
+        found = outlade.verify(
+            path,
+            manifest=manifest,
+            keys=keys or (),
+            fingerprint=fingerprints,
+            deep=deep,
+            progress=progress,
+        )
+    if as_json:
+        print_json(found.to_json())
+    else:
+        print_verification(path, found)
+    raise typer.Exit(0 if found.ok else 1)
+
+
+def print_verification(path: Path, found: "Verification") -> None:
+    print(f"{path}: {found.summary}")
+    previous = ""
+    for heading, text in _lines(found):
+        print(f"  {heading if heading != previous else '':<11}{plain(text)}")
+        previous = heading
+
+
+def _lines(found: "Verification") -> Iterator[tuple[str, str]]:
+    if found.manifest_sha256:
+        only = f"matches {next(iter(found.files))}" if len(found.files) == 1 else None
+        matched = only or f"{counted(len(found.files), 'file')} as listed"
+        yield from _area(found, "files", matched)
+    yield from _area(found, "signature", "valid")
+    if found.fingerprint:
+        yield "Signer", f"{'trusted' if found.trusted else 'NOT TRUSTED'}, key {found.fingerprint}"
+        if not found.trusted:
+            yield "Signer", "Confirm this fingerprint with the sender, then give --fingerprint."
+        claims = found.predicate
+        yield "Manifest", f"{claims.get('kind')} of {claims.get('created_at')}"
+        yield "Manifest", str(found.manifest_sha256)
+    yield from _area(found, "completeness", heading="Result")
+    for approval in found.approvals:
+        reason = f": {approval.reason}" if approval.reason else ""
+        who = f"{approval.person} (vouched for by key {approval.vouched_by})"
+        yield "Approvals", f"{who} approved {approval.file} at {approval.approved_at}{reason}"
+    yield from _area(found, "approvals")
+    yield from _area(found, "timestamp")
+    for finding in found.deep or ():
+        yield "Deep", f"{finding.name}: {finding.outcome.replace('_', ' ')}. {finding.reason}"
+
+
+def _area(
+    found: "Verification", area: str, sound: str | None = None, *, heading: str | None = None
+) -> Iterator[tuple[str, str]]:
+    heading = heading or area.capitalize()
+    problems = [problem for problem in found.problems if problem.area == area]
+    for problem in problems[:_PROBLEMS_SHOWN]:
+        yield heading, f"FAILED ({problem.code}): {problem.message}"
+    if len(problems) > _PROBLEMS_SHOWN:
+        yield heading, f"and {len(problems) - _PROBLEMS_SHOWN:,} more, which --json lists"
+    if sound and not problems:
+        yield heading, sound
