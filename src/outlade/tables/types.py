@@ -5,7 +5,8 @@ because no fixed-width type holds all that a database can (a 40-digit decimal, `
 
     text       as stored
     decimal    plain digits with the source's scale: -8.250; also NaN, Infinity, -Infinity
-    date       2026-10-25; also infinity, -infinity, and ISO 8601 years outside 0001-9999
+    date       2026-10-25; also infinity, -infinity, and outside 0001-9999 ISO 8601's expanded
+               years, with a sign and six digits or more: -000043-03-15, +010000-01-01
     time       00:30:00, with a fraction if it has one, less trailing zeros
     datetime   2026-10-25T00:30:00.25, a wall-clock time without a zone; specials as for date
     timestamp  2026-10-25T00:30:00.25Z, an instant in UTC; specials as for date
