@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from outlade.evidence.manifest import FileRecord, Notice
 from outlade.progress import Progress
 
 if TYPE_CHECKING:
+    from outlade.evidence.manifest import FileRecord, Notice
     from outlade.pipeline.stages import Result
 
 _FILES_SHOWN = 20
@@ -27,7 +27,7 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def print_notices(notices: Iterable[Notice]) -> None:
+def print_notices(notices: Iterable["Notice"]) -> None:
     for notice in notices:
         print(f"Notice ({notice.code}): {plain(notice.message)}", file=sys.stderr)
 
@@ -51,7 +51,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def _describe(file: FileRecord) -> str:
+def _describe(file: "FileRecord") -> str:
     counts = [counted(file.details[f"{n}s"], n) for n in ("row", "page") if f"{n}s" in file.details]
     return ", ".join([*counts, counted(file.size, "byte")])
 

@@ -3,43 +3,52 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from outlade.cli.display import print_json
-from outlade.cli.options import AsJson, ConfigFile
+from outlade.cli.options import config_option, json_option
 
 if TYPE_CHECKING:
     from outlade.evidence.keys import Keyring, PublicKey
 
-app = typer.Typer()
-keys = typer.Typer(no_args_is_help=True)
-app.add_typer(keys, name="keys", help="Show or rotate the key that signs manifests.")
+
+@click.group("keys")
+def command() -> None:
+    """Show or rotate the key that signs manifests."""
 
 
-@keys.command()
-def public(config: ConfigFile = None, as_json: AsJson = False) -> None:
+@command.command()
+@config_option
+@json_option
+def public(config: Path | None, as_json: bool) -> None:
     """Print the public key as PEM, for those who verify your packages."""
     key = _keyring(config).signing_key().public
     _show(key, key.pem.rstrip(), as_json=as_json)
 
 
-@keys.command()
-def fingerprint(config: ConfigFile = None, as_json: AsJson = False) -> None:
+@command.command()
+@config_option
+@json_option
+def fingerprint(config: Path | None, as_json: bool) -> None:
     """Print the public key's fingerprint."""
     key = _keyring(config).signing_key().public
     _show(key, key.fingerprint, as_json=as_json)
 
 
-@keys.command()
-def rotate(config: ConfigFile = None, as_json: AsJson = False) -> None:
+@command.command()
+@config_option
+@json_option
+def rotate(config: Path | None, as_json: bool) -> None:
     """Sign with a new key from now on. Older packages still verify."""
     key = _keyring(config).rotate().public
     advice = "Restart running servers and workers, and give verifiers the new fingerprint."
     _show(key, f"The signing key is now {key.fingerprint}.\n{advice}", as_json=as_json)
 
 
-@keys.command("list")
-def list_keys(config: ConfigFile = None, as_json: AsJson = False) -> None:
+@command.command("list")
+@config_option
+@json_option
+def list_keys(config: Path | None, as_json: bool) -> None:
     """List the keys that this installation trusts, the current one first."""
     from outlade.evidence.statement import describe_signer
 

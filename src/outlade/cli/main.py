@@ -1,19 +1,19 @@
 """The `outlade` command: finds the subcommand, runs it, and turns errors into exit statuses."""
 
 import json
-import os
 import signal
 import sys
 from importlib import import_module
 from types import FrameType
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
+import click
 
 from outlade import __version__
 from outlade.errors import OutladeError, file_errors
+from outlade.isolate.startup import skip_unused_libraries
 
-# Each module has an `app`, and imports what is slow to load only inside its commands.
+# Each module has a `command`, and imports what is slow to load only inside it.
 COMMANDS = {
     "export": "export",
     "batch": "batch",
@@ -38,48 +38,47 @@ COMMANDS = {
 }
 
 
-def build_app(wanted: str | None = None) -> typer.Typer:
-    """The command tree, or just one branch of it, which starts sooner."""
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
-    app.callback()(_root)
-    for module in [COMMANDS[wanted]] if wanted in COMMANDS else COMMANDS.values():
-        app.add_typer(import_module(f"outlade.cli.{module}").app)
-    return app
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"outlade.cli.{COMMANDS[cmd_name]}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt as interrupt:
+            print("Stopped. Nothing partial was kept; run it again to start over.", file=sys.stderr)
+            sys.exit(128 + (interrupt.args[0] if interrupt.args else signal.SIGINT))
+
+
+@click.group(
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="outlade %(version)s")
+def outlade() -> None:
+    """Exports, PDF case files and imports, each result with a signed manifest."""
 
 
 def main() -> None:
-    arguments = sys.argv[1:]
-    # numpy's linear algebra is never used, and its threads spin while we start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    received = _interrupt_on_signals()
+    skip_unused_libraries()
+    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGTERM, _interrupt)
     try:
         with file_errors():
-            build_app(arguments[0] if arguments else None)(prog_name="outlade")
+            outlade(prog_name="outlade")
     except OutladeError as error:
-        _fail(error, as_json="--json" in arguments)
-    except (KeyboardInterrupt, SystemExit):
-        if not received:
-            raise
-        print("Stopped. Nothing partial was kept; run it again to start over.", file=sys.stderr)
-        sys.exit(128 + received[0])
+        _fail(error, as_json="--json" in sys.argv)
 
 
-def _interrupt_on_signals() -> list[int]:
-    """Have SIGTERM unwind as Ctrl-C does, so that queries are cancelled and drafts removed."""
-    received: list[int] = []
-
-    def interrupt(signal_number: int, frame: FrameType | None) -> NoReturn:
-        received.append(signal_number)
-        raise KeyboardInterrupt
-
-    signal.signal(signal.SIGINT, interrupt)
-    signal.signal(signal.SIGTERM, interrupt)
-    return received
+def _interrupt(signal_number: int, frame: FrameType | None) -> NoReturn:
+    """Unwind, so that queries are cancelled and drafts removed."""
+    raise KeyboardInterrupt(signal_number)
 
 
 def _fail(error: OutladeError, *, as_json: bool) -> NoReturn:
@@ -88,18 +87,3 @@ def _fail(error: OutladeError, *, as_json: bool) -> NoReturn:
         print(json.dumps({"error": fields}))
     print(f"Error ({error.code}): {error.message}\n{error.remedy}", file=sys.stderr)
     sys.exit(error.exit_status)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"outlade {__version__}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Print it."),
-    ] = False,
-) -> None:
-    """Exports, PDF case files and imports, each result with a signed manifest."""

@@ -1,21 +1,37 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="A new folder for the package.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-ConfigFile = Annotated[
-    Path | None,
-    typer.Option("--config", metavar="FILE", help="Settings. [default: ./outlade.toml]"),
-]
-TrustedKeys = Annotated[
-    list[Path] | None,
-    typer.Option("--key", metavar="PUBLIC.pem", help="A key to trust. [default: our own]"),
-]
-Fingerprints = Annotated[
-    list[str] | None,
-    typer.Option("--fingerprint", metavar="HEX", help="Trust the enclosed key if it has this one."),
-]
+PATH = click.Path(path_type=Path, readable=False)
+"""Unchecked here, so that a bad path gets the same error as through the library."""
+
+out_option = click.option(
+    "--out", metavar="DIR", type=PATH, required=True, help="A new folder for the package."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+config_option = click.option(
+    "--config", metavar="FILE", type=PATH, help="Settings.  [default: ./outlade.toml]"
+)
+
+_key_option = click.option(
+    "--key",
+    "keys",
+    metavar="PUBLIC.pem",
+    type=PATH,
+    multiple=True,
+    help="A key to trust.  [default: this installation's own]",
+)
+_fingerprint_option = click.option(
+    "--fingerprint",
+    "fingerprints",
+    metavar="HEX",
+    multiple=True,
+    help="Trust the enclosed key if it has this fingerprint.",
+)
+
+
+def trust_options(function: Callable[..., None]) -> Callable[..., None]:
+    return _key_option(_fingerprint_option(function))

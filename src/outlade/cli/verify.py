@@ -1,44 +1,57 @@
 """outlade verify"""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from outlade.cli.display import counted, plain, print_json, showing_progress
-from outlade.cli.options import AsJson, Fingerprints, TrustedKeys
+from outlade.cli.options import PATH, json_option, trust_options
 
 if TYPE_CHECKING:
     from outlade.evidence.verdict import Verification
 
-app = typer.Typer()
-
 _PROBLEMS_SHOWN = 20
 
 
-@app.command()
-def verify(
-    path: Annotated[Path, typer.Argument(metavar="PACKAGE", help="A folder, its ZIP, or a file.")],
-    manifest: Annotated[
-        Path | None, typer.Option(metavar="ENVELOPE", help="Check one file against this envelope.")
-    ] = None,
-    keys: TrustedKeys = None,
-    fingerprints: Fingerprints = None,
-    deep: Annotated[
-        bool, typer.Option("--deep", help="Also prove that every format holds the same rows.")
-    ] = False,
-    as_json: AsJson = False,
+@click.command("verify")
+@click.argument("path", metavar="PACKAGE", type=PATH)
+@click.option("--manifest", metavar="ENVELOPE", type=PATH, help="Check one file against this.")
+@trust_options
+@click.option(
+    "--timestamp-root",
+    "timestamp_roots",
+    metavar="FILE",
+    type=PATH,
+    multiple=True,
+    help="Require a timestamp that this certificate authority vouches for.",
+)
+@click.option("--deep", is_flag=True, help="Also prove that every format holds the same rows.")
+@json_option
+def command(
+    path: Path,
+    manifest: Path | None,
+    keys: tuple[Path, ...],
+    fingerprints: tuple[str, ...],
+    timestamp_roots: tuple[Path, ...],
+    deep: bool,
+    as_json: bool,
 ) -> None:
-    """Check a package's files, signature and signer, offline."""
+    """Check a package's files, signature and signer, offline.
+
+    PACKAGE is a folder, its ZIP file, or with --manifest a single file.
+    """
     import outlade
 
     with showing_progress() as progress:
         found = outlade.verify(
             path,
             manifest=manifest,
-            keys=keys or (),
+            keys=keys,
             fingerprint=fingerprints,
+            timestamp_roots=timestamp_roots,
             deep=deep,
             progress=progress,
         )
@@ -46,7 +59,7 @@ def verify(
         print_json(found.to_json())
     else:
         print_verification(path, found)
-    raise typer.Exit(0 if found.ok else 1)
+    sys.exit(0 if found.ok else 1)
 
 
 def print_verification(path: Path, found: "Verification") -> None:
@@ -76,6 +89,9 @@ def _lines(found: "Verification") -> Iterator[tuple[str, str]]:
         who = f"{approval.person} (vouched for by key {approval.vouched_by})"
         yield "Approvals", f"{who} approved {approval.file} at {approval.approved_at}{reason}"
     yield from _area(found, "approvals")
+    if stamp := found.timestamp:
+        trust = "trusted" if stamp["trusted"] else "authority not trusted; see --timestamp-root"
+        yield "Timestamp", f"{stamp['time']} by {stamp['authority']} ({trust})"
     yield from _area(found, "timestamp")
     for finding in found.deep or ():
         yield "Deep", f"{finding.name}: {finding.outcome.replace('_', ' ')}. {finding.reason}"

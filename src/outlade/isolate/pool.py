@@ -31,7 +31,6 @@ class _Child:
     def __init__(self, preload: Sequence[str]) -> None:
         environment = {name: os.environ[name] for name in _PASSED_VARIABLES if name in os.environ}
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
-        environment["OPENBLAS_NUM_THREADS"] = "1"  # numpy would start idle threads
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-X", "utf8", "-m", "outlade.isolate.child", *preload],
             stdin=subprocess.PIPE,

@@ -1,0 +1,17 @@
+"""A quick start for processes that are ours alone; a host application's is left as it is."""
+
+import os
+import sys
+
+
+class _NoPandas:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("Outlade's own processes do not load pandas", name=name)
+
+
+def skip_unused_libraries() -> None:
+    # numpy's linear algebra is never used, and its threads spin while we start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # pyarrow loads pandas wherever it is installed, which takes longer than a small export.
+    sys.meta_path.insert(0, _NoPandas())
