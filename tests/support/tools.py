@@ -15,7 +15,7 @@ OUTLADE = str(Path(sys.executable).with_name("outlade"))
 _SEARCH_PATH = os.pathsep.join(
     [
         *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)),
-        os.environ["PATH"],
+        *os.get_exec_path(),
         "/usr/sbin",
         str(ROOT / ".tools" / "bin"),
     ]

@@ -18,25 +18,25 @@ The signer's key has this fingerprint:
     {fingerprint}
 
 Anyone can make a key and sign with it. Get the fingerprint from the sender by
-another route (their website, a contract, a call) and use that copy below.
+another route (their website, a contract, a call).
 
-With Outlade, in this folder:
+Set FINGERPRINT to it. Then, in this folder, either run
 
-    outlade verify . --fingerprint FINGERPRINT
+    outlade verify . --fingerprint "$FINGERPRINT"
 
-With only openssl, jq and sha256sum, in this folder:
+or check it without Outlade, with openssl, jq and sha256sum:
 
-    set -e; t=$(mktemp -d)
-    sed -n '/^-----BEGIN/,/^-----END/p' VERIFY.txt > "$t/key.pem"
-    openssl pkey -pubin -in "$t/key.pem" -outform DER | sha256sum   # the fingerprint
-    jq -r '.signatures[0].sig' manifest.dsse.json | openssl base64 -d -A > "$t/sig"
-    printf 'DSSEv1 28 application/vnd.in-toto+json %d ' $(wc -c < manifest.json) > "$t/signed"
-    cat manifest.json >> "$t/signed"
-    openssl dgst -sha256 -verify "$t/key.pem" -signature "$t/sig" "$t/signed"
-    jq -r '.subject[] | .digest.sha256 + "  " + .name' manifest.json | sha256sum -c
-    jq -e .predicate.complete manifest.json
-
-A file that the last check but one does not name is not covered by the signature.
+    ( set -e; t=$(mktemp -d); trap 'rm -r "$t"' EXIT
+      sed -n '/^-----BEGIN/,/^-----END/p' VERIFY.txt > "$t/key.pem"
+      openssl pkey -pubin -in "$t/key.pem" -outform DER -out "$t/key.der"
+      echo "$FINGERPRINT  $t/key.der" | sha256sum -c --strict
+      jq -r '.signatures[0].sig' manifest.dsse.json | openssl base64 -d -A > "$t/sig"
+      printf 'DSSEv1 28 application/vnd.in-toto+json %d ' $(wc -c < manifest.json) > "$t/signed"
+      cat manifest.json >> "$t/signed"
+      openssl dgst -sha256 -verify "$t/key.pem" -signature "$t/sig" "$t/signed"
+      jq -r '.subject[] | .digest.sha256 + "  " + .name' manifest.json | sha256sum -c --strict
+      jq -e '.predicate.complete' manifest.json
+      echo "Verified. Any file that is not named above is not signed." )
 
 {pem}"""
 

@@ -8,7 +8,7 @@ from outlade import __version__
 from outlade.errors import CheckError
 from outlade.evidence.canonical import JsonObject, now
 from outlade.evidence.keys import PublicKey
-from outlade.evidence.names import folded, stays_inside
+from outlade.evidence.names import ENVELOPE, MANIFEST, TIMESTAMP, folded, stays_inside
 from outlade.evidence.statement import build_statement, describe_signer
 
 PREDICATE_TYPE = "urn:outlade:manifest:v1"
@@ -85,7 +85,7 @@ def build_manifest(
 
 
 def _check_names(files: tuple[FileRecord, ...]) -> None:
-    seen: set[str] = set()
+    seen = {MANIFEST, ENVELOPE, TIMESTAMP}
     for file in files:
         if not stays_inside(file.name) or folded(file.name) in seen:
             raise CheckError(

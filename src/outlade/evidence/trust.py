@@ -3,10 +3,14 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from outlade.errors import InputError
 from outlade.evidence.keys import PublicKey
 from outlade.evidence.statement import Statement
+
+if TYPE_CHECKING:
+    from cryptography.x509 import Certificate
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,7 @@ class Trust:
     keys: tuple[PublicKey, ...] = ()
     fingerprints: tuple[str, ...] = ()
     """A key that a package encloses is trusted if it has one of these."""
+    timestamp_roots: tuple["Certificate", ...] = ()
 
     def signer(self, statement: Statement, enclosed: Iterable[PublicKey] = ()) -> PublicKey | None:
         """The key that signed, trusted or not, and a trusted one if several did."""

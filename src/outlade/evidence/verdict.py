@@ -38,6 +38,7 @@ class Verification:
     """The SHA-256 of each file that matched, by its name in the manifest."""
     approvals: tuple[Approval, ...] = ()
     timestamp: JsonObject | None = None
+    """Its `time` and `authority`, and whether a root that was given vouches for it (`trusted`)."""
     deep: tuple[Finding, ...] | None = None
 
     @property

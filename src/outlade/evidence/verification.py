@@ -6,6 +6,7 @@
 4. The package holds nothing else.
 5. The result is complete.
 6. Each approval is signed, and is about this manifest and one of its files.
+7. A timestamp is over this manifest; if roots were given, one of them vouches for it.
 """
 
 import hashlib
@@ -16,6 +17,7 @@ from typing import IO
 
 from outlade.errors import CheckError
 from outlade.evidence.approvals import APPROVAL_TYPE, Approval, read_approval
+from outlade.evidence.canonical import JsonObject
 from outlade.evidence.instructions import enclosed_key
 from outlade.evidence.keys import PublicKey
 from outlade.evidence.manifest import PREDICATE_TYPE
@@ -24,6 +26,7 @@ from outlade.evidence.names import (
     ENVELOPE,
     INSTRUCTIONS,
     MANIFEST,
+    TIMESTAMP,
     folded,
     stays_inside,
 )
@@ -50,6 +53,7 @@ def verify_package(
     file_problems = [*_check_listed(package, manifest, progress)]
     failed = {problem.name for problem in file_problems}
     approvals, approval_problems = _check_approvals(package, manifest, trust, signed.fingerprint)
+    timestamp, timestamp_problems = _check_timestamp(package, manifest, trust)
     problems = (
         *signed.problems,
         *_check_manifest_copy(package, manifest),
@@ -57,9 +61,10 @@ def verify_package(
         *_check_unlisted(package, manifest),
         *_check_complete(manifest),
         *approval_problems,
+        *timestamp_problems,
     )
     files = {name: sha256 for name, sha256 in manifest.subject if name not in failed}
-    return replace(signed, problems=problems, files=files, approvals=approvals)
+    return replace(signed, problems=problems, files=files, approvals=approvals, timestamp=timestamp)
 
 
 def verify_file(file: IO[bytes], name: str, envelope: bytes, trust: Trust) -> Verification:
@@ -134,7 +139,7 @@ def _matches(package: Package, name: str, size: int | None, sha256: str) -> bool
 def _check_unlisted(package: Package, manifest: Statement) -> Iterator[Problem]:
     yield from map(_unsafe, package.unsafe)
     listed = {unicodedata.normalize("NFC", name) for name, _ in manifest.subject}
-    for name in sorted(package.entries.keys() - listed - {MANIFEST, ENVELOPE}):
+    for name in sorted(package.entries.keys() - listed - {MANIFEST, ENVELOPE, TIMESTAMP}):
         if not name.startswith(APPROVALS):
             yield _unlisted(name)
 
@@ -170,6 +175,26 @@ def _check_approvals(
             continue
         problems.append(Problem("approvals", "approval_invalid", f"{name} {fault}.", name))
     return tuple(sorted(approvals, key=lambda approval: str(approval.approved_at))), problems
+
+
+def _check_timestamp(
+    package: Package, manifest: Statement, trust: Trust
+) -> tuple[JsonObject | None, list[Problem]]:
+    if TIMESTAMP not in package:
+        expected = manifest.predicate.get("timestamped") or trust.timestamp_roots
+        missing = Problem("timestamp", "timestamp_missing", f"{TIMESTAMP} is missing.", TIMESTAMP)
+        return None, [missing] if expected else []
+    from outlade.evidence.timestamps import check_timestamp  # X.509 is slow to import
+
+    try:
+        response = package.read(TIMESTAMP)
+        found = check_timestamp(response, manifest.envelope.payload, trust.timestamp_roots)
+    except CheckError as error:
+        return None, [Problem("timestamp", error.code, error.message, TIMESTAMP)]
+    if trust.timestamp_roots and not found.trusted:
+        message = f"None of the roots given vouches for the timestamp of {found.authority}."
+        return found.to_json(), [Problem("timestamp", "timestamp_not_trusted", message, TIMESTAMP)]
+    return found.to_json(), []
 
 
 def _sha256(file: IO[bytes]) -> str:

@@ -1,6 +1,7 @@
 """The publish stage for a local folder: files become durable, then appear in one rename."""
 
 import errno
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -27,6 +28,12 @@ def staging(out: Path) -> Iterator[Staging]:
     """Folders to work in. `package` becomes `out` if the block ends without an error."""
     target = out.resolve()
     _refuse_occupied(out)
+    if target == Path.cwd() or os.path.ismount(target):
+        raise InputError(
+            "out_in_use",
+            f"{out} is the current folder or a mount point, so it cannot appear in one step.",
+            f"Name a new folder inside it, such as --out {out / 'package'}.",
+        )
     target.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, because a rename is atomic only within one file system.
     root = Path(tempfile.mkdtemp(dir=target.parent, prefix=".outlade-", suffix=".partial"))

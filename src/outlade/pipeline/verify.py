@@ -21,6 +21,7 @@ def verify(
     manifest: str | Path | None = None,
     keys: KeySource | Iterable[KeySource] = (),
     fingerprint: str | Iterable[str] | None = None,
+    timestamp_roots: Iterable[str | Path] = (),
     deep: bool = False,
     progress: Progress = no_progress,
 ) -> Verification:
@@ -30,13 +31,17 @@ def verify(
     otherwise. `keys` are PEM files. With no key or fingerprint, this installation's are trusted.
     """
     trust = load_trust(keys, fingerprint)
+    if roots := [Path(root) for root in timestamp_roots]:
+        from outlade.evidence.timestamps import load_roots
+
+        trust = replace(trust, timestamp_roots=tuple(load_roots(roots)))
     if manifest is None:
         with open_package(path) as package:
             return verify_open_package(package, trust, deep=deep, progress=progress)
-    if deep:
+    if deep or roots:
         raise InputError(
-            "deep_needs_package",
-            "A deep verification compares a package's files with each other.",
+            "needs_package",
+            "A deep verification, or the check of a timestamp, needs more than one file.",
             "Name the whole package, and leave out --manifest.",
         )
     with file_errors(), Path(manifest).open("rb") as envelope, Path(path).open("rb") as file:
