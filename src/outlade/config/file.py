@@ -10,6 +10,8 @@ from pydantic import Field, ValidationError
 
 from outlade.config.base import Settings
 from outlade.config.datasets import DatasetSettings, SourceSettings
+from outlade.config.delivery import SmtpSettings, WebhookSettings
+from outlade.config.service import ServiceSettings
 from outlade.config.signing import SigningSettings
 from outlade.config.templates import TemplateSettings
 from outlade.errors import InputError, file_errors
@@ -23,6 +25,9 @@ class Config(Settings):
     datasets: dict[str, DatasetSettings] = Field(default_factory=dict)
     templates: dict[str, TemplateSettings] = Field(default_factory=dict)
     signing: SigningSettings = Field(default_factory=SigningSettings)
+    service: ServiceSettings = Field(default_factory=ServiceSettings)
+    webhooks: dict[str, WebhookSettings] = Field(default_factory=dict)
+    smtp: SmtpSettings | None = None
 
 
 def load_config(path: str | Path | None = None) -> Config:
