@@ -1,0 +1,79 @@
+"""A snapshot in chunks that depend on its data alone, and work on them on every core."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from outlade.tables.snapshot import Snapshot
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# What a cell weighs beside its text, so that a table of nulls or numbers is cut too.
+_CELL_BYTES = 16
+# Each thread holds a chunk, so this bounds memory on a large machine.
+_MAX_THREADS = 4
+
+
+def even_chunks(snapshot: Snapshot, chunk_bytes: int) -> Iterator[pa.RecordBatch]:
+    """The rows in chunks of about this size, cut in the same places however they were batched."""
+    held: list[pa.RecordBatch] = []
+    weight = 0
+    for batch in snapshot.batches():
+        if not batch.num_rows:
+            continue
+        totals = weight + np.cumsum(_row_weights(batch))
+        ends = np.flatnonzero(np.diff(totals // chunk_bytes, prepend=weight // chunk_bytes)) + 1
+        start, weight = 0, int(totals[-1])
+        for end in ends.tolist():
+            yield _as_one([*held, batch.slice(start, end - start)])
+            held, start = [], end
+        if start < batch.num_rows:
+            held.append(batch.slice(start))
+    if held:
+        yield _as_one(held)
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` on a few threads, for work that releases the GIL. It reads only a little ahead."""
+    items = iter(items)
+    first = deque(islice(items, 2))
+    if len(first) < 2:
+        yield from map(work, first)
+        return
+    threads = min(os.cpu_count() or 1, _MAX_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[R]] = deque()
+        for item in chain((first.popleft() for _ in range(2)), items):
+            running.append(pool.submit(work, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def _row_weights(batch: pa.RecordBatch) -> NDArray[np.int64]:
+    weights = np.full(batch.num_rows, _CELL_BYTES * batch.num_columns, np.int64)
+    for array in batch.columns:
+        if array.type == pa.string():
+            weights += cell_lengths(array)
+    return weights
+
+
+def cell_lengths(array: pa.Array) -> NDArray[np.int32]:
+    """The bytes in each cell of a text column; 0 for a null, whatever lies under it."""
+    lengths = pc.binary_length(array)
+    found: NDArray[np.int32] = (lengths.fill_null(0) if array.null_count else lengths).to_numpy()
+    return found
+
+
+def _as_one(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
