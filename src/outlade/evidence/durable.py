@@ -5,6 +5,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+# Syncs that wait together share one journal commit.
+_SYNC_THREADS = 16
+
 
 def sync_file(path: Path) -> None:
     with path.open("r+b") as file:
@@ -19,6 +22,24 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_tree(folder: Path) -> None:
+    """Sync a folder and all that is in it."""
+    paths = list(folder.rglob("*"))
+    if len(paths) <= _SYNC_THREADS:
+        for path in paths:
+            _sync(path)
+    else:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(_SYNC_THREADS) as pool:
+            list(pool.map(_sync, paths))
+    sync_folder(folder)
+
+
+def _sync(path: Path) -> None:
+    (sync_folder if path.is_dir() else sync_file)(path)
 
 
 def make_private_folder(folder: Path) -> None:

@@ -37,12 +37,12 @@ class Envelope:
 
     def signer(self, keys: Iterable[PublicKey]) -> PublicKey | None:
         """The first of these keys that signed. The envelope's own `keyid` is only a hint."""
-        message = _signed_bytes(self.payload_type, self.payload)
+        message = signed_bytes(self.payload_type, self.payload)
         return next((k for k in keys if any(k.verifies(s, message) for s in self.signatures)), None)
 
 
 def sign_envelope(payload: bytes, key: SigningKey, payload_type: str = IN_TOTO) -> bytes:
-    signature = key.sign(_signed_bytes(payload_type, payload))
+    signature = key.sign(signed_bytes(payload_type, payload))
     fields = {
         "payloadType": payload_type,
         "payload": base64.b64encode(payload).decode(),
@@ -53,7 +53,7 @@ def sign_envelope(payload: bytes, key: SigningKey, payload_type: str = IN_TOTO) 
     return json.dumps(fields, separators=(",", ":")).encode()
 
 
-def _signed_bytes(payload_type: str, payload: bytes) -> bytes:
+def signed_bytes(payload_type: str, payload: bytes) -> bytes:
     """DSSE's pre-authentication encoding."""
     kind = payload_type.encode(errors="replace")
     return b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)

@@ -63,9 +63,7 @@ class Provenance:
     attempts: tuple[JsonObject, ...] = ({"number": 1, "error_class": None},)
 
 
-def build_manifest(
-    contents: Contents, provenance: Provenance, signer: PublicKey | None = None
-) -> bytes:
+def build_manifest(contents: Contents, provenance: Provenance, signer: PublicKey) -> bytes:
     _check_names(contents.files)
     predicate = {
         **contents.details,
@@ -79,7 +77,7 @@ def build_manifest(
         "files": [{**f.details, "name": f.name, "size": f.size} for f in contents.files],
         "notices": [asdict(notice) for notice in dict.fromkeys(contents.notices)],
         "renderer": {"outlade": __version__, **contents.renderer},
-        "signer": signer and describe_signer(signer),
+        "signer": describe_signer(signer),
     }
     return build_statement(PREDICATE_TYPE, [(f.name, f.sha256) for f in contents.files], predicate)
 

@@ -5,16 +5,12 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from outlade.errors import InputError
-from outlade.evidence.durable import sync_file, sync_folder
-
-# Syncs that wait together share one journal commit.
-_SYNC_THREADS = 16
+from outlade.evidence.durable import sync_folder, sync_tree
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ def staging(out: Path) -> Iterator[Staging]:
         folders.scratch.mkdir()
         yield folders
         shutil.rmtree(folders.scratch)
-        _sync_tree(folders.package)
+        sync_tree(folders.package)
         _rename(folders.package, target)
         sync_folder(target.parent)
     finally:
@@ -57,13 +53,6 @@ def _refuse_occupied(out: Path) -> None:
             f"{out} already exists and is not an empty folder.",
             "Name a new folder with --out; a package never replaces files.",
         )
-
-
-def _sync_tree(folder: Path) -> None:
-    paths = list(folder.rglob("*"))
-    with ThreadPoolExecutor(_SYNC_THREADS) as pool:
-        list(pool.map(lambda path: sync_folder(path) if path.is_dir() else sync_file(path), paths))
-    sync_folder(folder)
 
 
 def _rename(package: Path, target: Path) -> None:
