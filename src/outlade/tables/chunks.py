@@ -1,11 +1,6 @@
-"""A snapshot in chunks that depend on its data alone, and work on them on every core."""
+"""A snapshot in chunks that depend on its data alone."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice
-from typing import TypeVar
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +9,8 @@ from numpy.typing import NDArray
 
 from outlade.tables.snapshot import Snapshot
 
-T = TypeVar("T")
-R = TypeVar("R")
-
 # What a cell weighs beside its text, so that a table of nulls or numbers is cut too.
 _CELL_BYTES = 16
-# Each thread holds a chunk, so this bounds memory on a large machine.
-_MAX_THREADS = 4
 
 
 def even_chunks(snapshot: Snapshot, chunk_bytes: int) -> Iterator[pa.RecordBatch]:
@@ -40,24 +30,6 @@ def even_chunks(snapshot: Snapshot, chunk_bytes: int) -> Iterator[pa.RecordBatch
             held.append(batch.slice(start))
     if held:
         yield _as_one(held)
-
-
-def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` on a few threads, for work that releases the GIL. It reads only a little ahead."""
-    items = iter(items)
-    first = deque(islice(items, 2))
-    if len(first) < 2:
-        yield from map(work, first)
-        return
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[R]] = deque()
-        for item in chain((first.popleft() for _ in range(2)), items):
-            running.append(pool.submit(work, item))
-            if len(running) > threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
 
 
 def _row_weights(batch: pa.RecordBatch) -> NDArray[np.int64]:

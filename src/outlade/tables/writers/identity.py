@@ -13,5 +13,6 @@ def identity(table: Table) -> dict[str, str]:
         "rows": str(snapshot.rows),
         "policy_version": table.policy_version,
         "schema_version": table.schema_version,
+        "definition_version": table.definition_version,
     }
     return {key: value for key, value in fields.items() if value is not None}

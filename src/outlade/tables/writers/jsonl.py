@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from outlade.evidence.manifest import Notice
 from outlade.evidence.output import Output
 from outlade.progress import Progress
-from outlade.tables.chunks import in_parallel
+from outlade.tables.parallel import map_ahead
 from outlade.tables.table import RenderOptions, Table, Written
 from outlade.tables.text import JSON_NUMBER, column_text, float_text, holds_any, joined_bytes
 from outlade.tables.types import Column, ColumnType
@@ -57,7 +57,7 @@ def write_jsonl(
         rows, noteworthy = 0, set()
         render = partial(_lines, columns, options.timezone)
         with output.create(name) as file:
-            for lines in in_parallel(render, table.snapshot.batches()):
+            for lines in map_ahead(render, table.snapshot.batches()):
                 file.write(joined_bytes(lines.text).data)
                 rows += len(lines.text)
                 noteworthy |= lines.noteworthy

@@ -18,7 +18,8 @@ _NOTHING = pa.scalar("", pa.string())
 def join_parts(parts: Iterable[Part], *, null: str | None = None) -> pa.Array:
     """Each row's parts end to end. A null part is spelled `null`, or else makes its row null."""
     merged: list[pa.Scalar | pa.Array] = []
-    for constant, run in groupby(parts, lambda part: isinstance(part, str)):
+    for constant, group in groupby(parts, lambda part: isinstance(part, str)):
+        run = list(group)
         merged += [pa.scalar("".join(run), pa.string())] if constant else run
     options = pc.JoinOptions() if null is None else pc.JoinOptions("replace", null)
     return pc.call_function("binary_join_element_wise", [*merged, _NOTHING], options)

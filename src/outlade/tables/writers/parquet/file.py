@@ -14,8 +14,9 @@ import pyarrow.parquet as pq
 from outlade.evidence.manifest import Notice
 from outlade.evidence.output import FileWriter, Output
 from outlade.progress import Progress
-from outlade.tables.chunks import even_chunks, in_parallel
+from outlade.tables.chunks import even_chunks
 from outlade.tables.digits import decimal_digits
+from outlade.tables.parallel import map_ahead
 from outlade.tables.table import RenderOptions, Table, Written
 from outlade.tables.text import joined_bytes
 from outlade.tables.types import Column, ColumnType
@@ -69,7 +70,7 @@ def _write_groups(table: Table, forms: list[Form], file: FileWriter) -> Iterator
         dictionary_pagesize_limit=_DICTIONARY_BYTES,
         store_decimal_as_integer=True,
     ) as writer:
-        for number, group in enumerate(in_parallel(partial(_row_group, forms, schema), chunks)):
+        for number, group in enumerate(map_ahead(partial(_row_group, forms, schema), chunks)):
             writer.write_batch(group.batch, row_group_size=group.batch.num_rows)
             scales = {scales_key(number, index): own for index, own in group.scales.items()}
             if scales:

@@ -37,13 +37,16 @@ def compress(content: bytes | memoryview) -> Piece:
     return Piece(data, len(content), isal_zlib.crc32(content))
 
 
+class NeedsZip64(Exception):
+    """A member reached 4 GiB, which its header would have had to announce."""
+
+
 class Archive:
     def __init__(self, file: FileWriter) -> None:
         self._file = file
         self._directory: list[bytes] = []
 
     def add(self, name: str, pieces: Iterable[Piece], *, large: bool = False) -> None:
-        """`large` must be set if the member may reach 4 GiB: its header has to say so first."""
         path, offset = name.encode("ascii"), self._file.tell()
         extra = _zip64_field(0, 0) if large else b""
         unknown = _SEE_ZIP64 if large else 0
@@ -54,6 +57,8 @@ class Archive:
             packed += self._file.write(piece.data)
             crc = isal_zlib.crc32_combine(crc, piece.crc, piece.size)
             size += piece.size
+            if not large and max(size, packed + len(_EMPTY_FINAL_BLOCK)) >= ZIP32_LIMIT:
+                raise NeedsZip64
         packed += self._file.write(_EMPTY_FINAL_BLOCK)
         self._file.write(
             b"PK\x07\x08" + struct.pack("<IQQ" if large else "<III", crc, packed, size)

@@ -36,7 +36,6 @@ class Layout:
     width: int
     too_precise: bool
     """Excel would round some value. All are then text, since a sum would skip a few unseen."""
-    text_bytes: int
 
 
 @dataclass
@@ -46,7 +45,6 @@ class _Extent:
     whole: int = 0
     decimals: int = 0
     too_precise: bool = False
-    text_bytes: int = 0
 
 
 def plan_layout(table: Table, timezone: str) -> list[Layout]:
@@ -75,7 +73,6 @@ def _measure_integers(extent: _Extent, array: pa.Array) -> None:
 def _measure_text(extent: _Extent, array: pa.Array, table: Table, rows_before: int) -> None:
     lengths = cell_lengths(array)
     longest = int(lengths.max())
-    extent.text_bytes += int(lengths.sum())
     if longest > MAX_CELL_LENGTH:
         for row in np.flatnonzero(lengths > MAX_CELL_LENGTH).tolist():
             place = f"Row {rows_before + row + 1}, column {extent.column.name!r},"
@@ -112,7 +109,7 @@ def _layout(extent: _Extent, timezone: str) -> Layout:
     header = (len(column.name) + len(column.name.encode())) // 2 + _FILTER_BUTTON
     as_text = extent.width + (len("+01:00") if column.type is ColumnType.TIMESTAMP else 0)
     width = min(max(_NARROWEST, header, shown, as_text), _WIDEST) + 2
-    return Layout(column, number_format, width, extent.too_precise, extent.text_bytes)
+    return Layout(column, number_format, width, extent.too_precise)
 
 
 def _format(extent: _Extent, timezone: str) -> tuple[str, int]:

@@ -18,10 +18,17 @@ from outlade.tables.writers.xlsx.values import cell_numbers
 
 
 @dataclass(frozen=True)
+class Placed:
+    batch: pa.RecordBatch
+    first_row: int
+    """As the sheet numbers it."""
+
+
+@dataclass(frozen=True)
 class Rows:
     piece: Piece
     count: int
-    as_text: list[int]
+    as_text: Mapping[int, int]
     """For each column, the numbers and times that had to be written as text."""
 
 
@@ -32,14 +39,15 @@ class RowWriter:
     """The style that has each number format."""
     timezone: str
 
-    def write(self, batch: pa.RecordBatch, first_row: int) -> Rows:
+    def write(self, placed: Placed) -> Rows:
+        batch, first_row = placed.batch, placed.first_row
         numbers = pa.array(np.arange(first_row, first_row + batch.num_rows)).cast(pa.string())
         parts: list[Part] = ['<row r="', numbers, '">', *_placeholders(batch, numbers)]
-        as_text = []
+        as_text = {}
         for index, (array, layout) in enumerate(zip(batch.columns, self.layouts, strict=True)):
             cells, count = self._cells(array, layout, [f'<c r="{column_letters(index)}', numbers])
             parts += cells
-            as_text.append(count)
+            as_text[index] = count
         xml = join_parts([*parts, "</row>"], null="")
         return Rows(compress(joined_bytes(xml).data), len(xml), as_text)
 
