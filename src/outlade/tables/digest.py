@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from outlade.evidence.canonical import canonical_json
-from outlade.tables.types import Column
+from outlade.tables.text import text_buffers
+from outlade.tables.types import Column, ColumnType
 
 
 class SnapshotDigest:
@@ -19,18 +20,27 @@ class SnapshotDigest:
 
     def update(self, batch: pa.RecordBatch) -> None:
         self.rows += batch.num_rows
-        for array, (validity, lengths, values) in zip(batch.columns, self._streams, strict=True):
-            validity.update(array.is_valid().to_numpy(zero_copy_only=False))
-            present = array.drop_null()
-            if not len(present):
-                continue
-            if pa.types.is_string(array.type):
-                _, offset_buffer, data = present.buffers()
-                offsets = np.frombuffer(offset_buffer, "<i4", len(present) + 1, present.offset * 4)
-                lengths.update(np.diff(offsets))
-                values.update(data[offsets[0] : offsets[-1]])
+        all_valid = b"\x01" * batch.num_rows
+        for column, array, streams in zip(self._columns, batch.columns, self._streams, strict=True):
+            validity, lengths, values = streams
+            if array.null_count:
+                valid = array.is_valid()
+                validity.update(valid.to_numpy(zero_copy_only=False))
+                array = array.filter(valid)
             else:
-                values.update(present.to_numpy(zero_copy_only=False))
+                validity.update(all_valid)
+            if not len(array):
+                continue
+            if column.type is ColumnType.FLOAT:
+                numbers = array.to_numpy()
+                # NaN has many bit patterns, and text tells none of them apart.
+                values.update(np.where(np.isnan(numbers), np.nan, numbers))
+            elif column.type in (ColumnType.INTEGER, ColumnType.BOOLEAN):
+                values.update(array.to_numpy(zero_copy_only=False))
+            else:
+                offsets, data = text_buffers(array)
+                lengths.update(offsets[1:] - offsets[:-1])
+                values.update(data[offsets[0] : offsets[-1]])
 
     def hexdigest(self) -> str:
         columns = [

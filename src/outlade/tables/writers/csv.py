@@ -1,0 +1,144 @@
+"""RFC 4180 CSV, built a column at a time."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from outlade.evidence.manifest import FileRecord, Notice
+from outlade.evidence.output import Output
+from outlade.progress import Progress
+from outlade.tables.guard import guard
+from outlade.tables.parallel import map_ahead
+from outlade.tables.table import RenderOptions, Table, Written
+from outlade.tables.text import column_text, holds_any, joined_bytes
+from outlade.tables.types import Column, ColumnType
+from outlade.tables.writers.datapackage import (
+    DATAPACKAGE,
+    datapackage,
+    fits_standard_type,
+    resource,
+)
+
+_BOM = "\ufeff"
+_FRACTIONAL = (ColumnType.DECIMAL, ColumnType.FLOAT)
+_FREE_TEXT = frozenset(
+    {ColumnType.TEXT, ColumnType.MIXED, ColumnType.JSON, ColumnType.ARRAY, ColumnType.BINARY}
+)
+_NULL_AS_NOTHING = pc.JoinOptions(null_handling="replace")
+
+
+@dataclass(frozen=True)
+class _Lines:
+    data: NDArray[Any]
+    rows: int
+    guarded: dict[str, int]
+    nonstandard: set[str]
+
+
+def write_csv(
+    tables: Sequence[Table], options: RenderOptions, output: Output, progress: Progress
+) -> Written:
+    files, resources, notices = [], [], []
+    for table in tables:
+        header, guarded_headers = _header(table.snapshot.columns, options)
+        record, guarded, nonstandard = _write_table(table, header, options, output, progress)
+        files.append(record)
+        resources.append(resource(table, record, header.to_pylist(), nonstandard, options))
+        notices += _guard_notices(record.name, guarded_headers, guarded)
+    files.append(output.write(DATAPACKAGE, datapackage(resources)))
+    return Written(tuple(files), tuple(notices))
+
+
+def csv_lines(texts: Sequence[pa.Array], delimiter: str = ",") -> bytes:
+    """Columns of text as lines of CSV. Null is an empty field and the empty string is `""`."""
+    return _join([_quote(text, delimiter) for text in texts], delimiter).tobytes()
+
+
+def _header(columns: tuple[Column, ...], options: RenderOptions) -> tuple[pa.Array, int]:
+    names = pa.array([column.name for column in columns], pa.string())
+    return guard(names) if options.csv_profile == "spreadsheet" else (names, 0)
+
+
+def _write_table(
+    table: Table, header: pa.Array, options: RenderOptions, output: Output, progress: Progress
+) -> tuple[FileRecord, Counter[str], set[str]]:
+    snapshot = table.snapshot
+    rows, guarded, nonstandard = 0, Counter[str](), set()
+    with output.create(f"{table.name}.csv") as file:
+        file.write(_header_line(header, options))
+        for lines in map_ahead(partial(_encode, snapshot.columns, options), snapshot.batches()):
+            file.write(lines.data)
+            rows += lines.rows
+            guarded.update(lines.guarded)
+            nonstandard |= lines.nonstandard
+            progress("render", rows, snapshot.rows)
+    # In the columns' order, whichever batch showed each first.
+    guarded = Counter({c.name: guarded[c.name] for c in snapshot.columns if guarded[c.name]})
+    return file.record(rows=rows, datasets={table.name: rows}), guarded, nonstandard
+
+
+def _header_line(header: pa.Array, options: RenderOptions) -> bytes:
+    names = _quote(header, options.delimiter).to_pylist()
+    if names[0].startswith(_BOM):  # Readers would drop it.
+        names[0] = f'"{names[0]}"'
+    start = _BOM if options.csv_profile == "spreadsheet" else ""
+    return f"{start}{options.delimiter.join(names)}\r\n".encode()
+
+
+def _encode(columns: tuple[Column, ...], options: RenderOptions, batch: pa.RecordBatch) -> _Lines:
+    fields, guarded, nonstandard = [], {}, set()
+    for column, array in zip(columns, batch.columns, strict=True):
+        text = column_text(array, column, options.timezone)
+        if column.type in _FREE_TEXT:
+            if options.csv_profile == "spreadsheet":
+                text, guarded[column.name] = guard(text, column.type)
+            text = _quote(text, options.delimiter)
+        elif column.type in _FRACTIONAL and options.decimal_comma:
+            text = _quote(pc.replace_substring(text, ".", ","), options.delimiter)
+        elif not fits_standard_type(array, column):
+            nonstandard.add(column.name)
+        fields.append(text)
+    return _Lines(_join(fields, options.delimiter), batch.num_rows, guarded, nonstandard)
+
+
+def _quote(text: pa.Array, delimiter: str) -> pa.Array:
+    """Quote the cells that need it, each kernel running only if the column gives it work."""
+    breaking = f'"\r\n{delimiter}'
+    if holds_any(text, breaking.encode()):
+        needed = pc.match_substring_regex(text, f"^$|[{breaking}]")
+    elif pc.min(pc.binary_length(text)).as_py() == 0:
+        needed = pc.equal(text, "")
+    else:
+        return text
+    doubled = pc.replace_substring(text, '"', '""') if holds_any(text, b'"') else text
+    return pc.if_else(needed, pc.binary_join_element_wise('"', doubled, '"', ""), text)
+
+
+def _join(fields: list[pa.Array], delimiter: str) -> NDArray[Any]:
+    last = pc.binary_join_element_wise(
+        fields[-1], _text("\r\n"), _text(""), options=_NULL_AS_NOTHING
+    )
+    lines = pc.binary_join_element_wise(
+        *fields[:-1], last, _text(delimiter), options=_NULL_AS_NOTHING
+    )
+    return joined_bytes(lines)
+
+
+def _text(value: str) -> pa.Scalar:
+    return pa.scalar(value, pa.string())
+
+
+def _guard_notices(file: str, headers: int, cells: Counter[str]) -> list[Notice]:
+    places = [f"{count:,} in {name!r}" for name, count in cells.items()]
+    places += [f"{headers:,} in the header"] if headers else []
+    message = (
+        f"{file}: text that a spreadsheet would run as a formula has an apostrophe before it"
+        f" ({', '.join(places)}). The exact profile adds none."
+    )
+    return [Notice("cells_guarded", message)] if places else []
