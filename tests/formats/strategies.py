@@ -12,6 +12,7 @@ HARD_PIECES = [
 ]
 CHARACTERS = st.characters(codec="utf-8", exclude_characters="\x00\ufffe\uffff")
 TEXT = st.lists(st.sampled_from(HARD_PIECES) | CHARACTERS, max_size=5).map("".join)
+NAMES = TEXT.filter(bool)
 INTEGERS = st.integers(-1000, 1000) | st.integers(-(2**63), 2**63 - 1)
 DAYS = st.dates() | st.dates(date(1899, 12, 1), date(1900, 4, 1))
 CLOCKS_GO_BACK = [datetime.fromisoformat(f"2026-10-25T0{hour}:00") for hour in (0, 3)]
@@ -93,7 +94,7 @@ COLUMNS = [
 
 
 @st.composite
-def tables(draw, kinds=COLUMNS, names=TEXT.filter(bool)):
+def tables(draw, kinds=COLUMNS, names=NAMES):
     """Columns as `table_of` takes them, and rows."""
     chosen = draw(st.lists(st.sampled_from(kinds), min_size=1, max_size=6))
     named = draw(st.lists(names, min_size=len(chosen), max_size=len(chosen), unique=True))

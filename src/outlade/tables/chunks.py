@@ -1,6 +1,6 @@
 """A snapshot in chunks that depend on its data alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +13,13 @@ from outlade.tables.snapshot import Snapshot
 _CELL_BYTES = 16
 
 
-def even_chunks(snapshot: Snapshot, chunk_bytes: int) -> Iterator[pa.RecordBatch]:
+def even_chunks(
+    snapshot: Snapshot, chunk_bytes: int, columns: Sequence[int] | None = None
+) -> Iterator[pa.RecordBatch]:
     """The rows in chunks of about this size, cut in the same places however they were batched."""
     held: list[pa.RecordBatch] = []
     weight = 0
-    for batch in snapshot.batches():
+    for batch in snapshot.batches(columns):
         if not batch.num_rows:
             continue
         totals = weight + np.cumsum(_row_weights(batch))

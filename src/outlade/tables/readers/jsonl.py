@@ -53,7 +53,8 @@ def _member_ends(block: bytes, width: int) -> NDArray[np.intp]:
     outside = ~np.logical_xor.accumulate(marks == ord('"'))
     places, marks = places[outside], marks[outside]
     depth = np.cumsum(_NESTING[marks], dtype=np.int32)
-    ends = places[((marks == ord(",")) & (depth == 1)) | (marks == ord("\n"))] + 1
+    last = ((marks == ord(",")) & (depth == 1)) | (marks == ord("\n"))
+    ends: NDArray[np.intp] = places[last] + 1
     if len(ends) != block.count(b"\n") * width or not len(ends) or ends[-1] != len(block):
         raise ValueError("a line is not an object with one member for each column")
     return ends

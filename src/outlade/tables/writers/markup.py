@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import groupby
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from outlade.tables.text import joined_bytes
 
-Part = str | pa.Array
+Part: TypeAlias = str | pa.Array
 """Text that is the same in every row, or a text column."""
 
 _NOTHING = pa.scalar("", pa.string())

@@ -14,6 +14,7 @@ from outlade.tables.writers.parquet.lists import item_column, parse_lists, spell
 # Parquet allows more, but DuckDB rounds such a column to floats and polars cannot read it.
 MAX_PRECISION = 38
 _MOMENTS = (ColumnType.DATE, ColumnType.DATETIME, ColumnType.TIMESTAMP)
+_SURVEYED = (*_MOMENTS, ColumnType.TIME, ColumnType.DECIMAL, ColumnType.ARRAY)
 _NANOSECOND_YEARS = ("1678", "2262")
 _FIXED = {ColumnType.UUID: pa.uuid(), ColumnType.JSON: pa.json_(), ColumnType.BINARY: pa.binary()}
 _TEXT_ITEMS = (ColumnType.JSON, ColumnType.MIXED, None)
@@ -123,9 +124,10 @@ class _Survey:
 
 def plan_forms(snapshot: Snapshot, timezone: str) -> list[Form]:
     surveys = [_Survey(column) for column in snapshot.columns]
-    for batch in snapshot.batches():
-        for survey, array in zip(surveys, batch.columns, strict=True):
-            survey.see(array)
+    unsettled = [n for n, column in enumerate(snapshot.columns) if column.type in _SURVEYED]
+    for batch in snapshot.batches(unsettled) if unsettled else ():
+        for index, array in zip(unsettled, batch.columns, strict=True):
+            surveys[index].see(array)
     return [survey.form(timezone) for survey in surveys]
 
 

@@ -23,7 +23,12 @@ TIMES = (ColumnType.DATE, ColumnType.TIME, ColumnType.DATETIME, ColumnType.TIMES
 _NUMBERS = (ColumnType.INTEGER, ColumnType.DECIMAL)
 _SECOND_DIGITS = 3
 _TIME_FORMATS = {ColumnType.DATE: "yyyy\\-mm\\-dd", ColumnType.TIME: "hh:mm:ss"}
-_FIXED_WIDTHS = {ColumnType.FLOAT: 12, ColumnType.BOOLEAN: 6}
+_FIXED_FORMATS = {
+    ColumnType.FLOAT: ("General", 13),
+    ColumnType.MIXED: ("General", 0),
+    # Without a format of their own, LibreOffice may show 1 and 0.
+    ColumnType.BOOLEAN: ('"TRUE";"TRUE";"FALSE"', 5),
+}
 _NARROWEST, _WIDEST = 8, 60
 _FILTER_BUTTON = 3
 _OTHER_FORMAT = "Export as CSV, which has no such limit"
@@ -122,10 +127,8 @@ def _format(extent: _Extent, timezone: str) -> tuple[str, int]:
         code = _TIME_FORMATS.get(kind) or "\\ ".join(_TIME_FORMATS.values())
         code += ".000" if extent.decimals else ""
         code += f'" {timezone}"' if kind is ColumnType.TIMESTAMP else ""
-        return code, len(code.replace("\\", ""))
-    if kind in _FIXED_WIDTHS or kind is ColumnType.MIXED:
-        return "General", _FIXED_WIDTHS.get(kind, 0)
-    return TEXT_FORMAT, 0
+        return code, sum(character not in '\\"' for character in code)
+    return _FIXED_FORMATS.get(kind, (TEXT_FORMAT, 0))
 
 
 def _check_header(table: Table) -> None:
