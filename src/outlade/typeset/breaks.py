@@ -59,6 +59,10 @@ def visual_order(levels: Sequence[int]) -> list[int]:
     return order
 
 
+def icu_version() -> str:
+    return str(_icu().ICU_VERSION)
+
+
 def _split_by_level(paragraph: str, texts: list[str], levels: Sequence[int], rtl: bool) -> Words:
     breaks = {0, *accumulate(map(len, texts))}
     turns = {index for index in range(1, len(levels)) if levels[index] != levels[index - 1]}

@@ -54,11 +54,11 @@ class Page:
         self.draw(line.show(x, y, size, colour), element)
 
     def fill(self, x: float, y: float, width: float, height: float, colour: Colour) -> None:
-        self.draw(b"%g %g %g rg %.2f %.2f %.2f %.2f re f\n" % (*colour, x, y, width, height))
+        self.draw(rectangle(x, y, width, height, colour))
 
     def draw(self, content: bytes, element: Element | None = None) -> None:
         if element is None:
-            self.content.append(artifact(content))
+            self.content.append(_artifact(content))
             return
         self.content.append(
             b"/%b<</MCID %d>>BDC %bEMC\n" % (element.role.encode(), self.marks, content)
@@ -80,7 +80,11 @@ class Page:
         element.kids.append(b"<</Type/OBJR/Pg %d 0 R/Obj %d 0 R>>" % (self.number, number))
 
 
-def artifact(content: bytes) -> bytes:
+def rectangle(x: float, y: float, width: float, height: float, colour: Colour) -> bytes:
+    return b"%g %g %g rg %.2f %.2f %.2f %.2f re f\n" % (*colour, x, y, width, height)
+
+
+def _artifact(content: bytes) -> bytes:
     return b"/Artifact BMC %bEMC\n" % content
 
 
@@ -172,7 +176,7 @@ class Document:
             for position, (number, content, entries) in enumerate(pages, start + 1):
                 streams = [content]
                 if overlay:
-                    late = artifact(overlay(position, total))
+                    late = _artifact(overlay(position, total))
                     streams.append(self.file.add_stream(late, packed=False))
                 fields = (nodes[-1], resources, references(streams), entries)
                 template = b"<</Type/Page/Parent %d 0 R/Resources %d 0 R/Contents[%b]%b>>"

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+import deflate
+
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import Notice
-from outlade.typeset.breaks import Words, find_words, visual_order
-from outlade.typeset.faces import versions
+from outlade.typeset.breaks import Words, find_words, icu_version, visual_order
+from outlade.typeset.faces import SANS, versions
 from outlade.typeset.fonts import FONT_SIZE, Font, FontSet
 from outlade.typeset.shaping import Piece, Shaper, join
 
@@ -162,4 +164,7 @@ class Typesetter:
 
     def versions(self) -> JsonObject:
         """Of the libraries and fonts on which the lines set so far depend."""
-        return versions({font.face.family for font in self.fonts.fonts})
+        families = {font.face.family for font in self.fonts.fonts}
+        # Text in the first font alone never needs ICU, which takes time to load.
+        icu = {"icu": icu_version()} if families != {SANS} else {}
+        return {**versions(families), **icu, "deflate": deflate.__version__}

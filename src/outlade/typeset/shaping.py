@@ -18,7 +18,8 @@ _PLAIN_RANGES = (
 _CACHED_WORDS = 100_000
 # Blank glyphs come in few widths, so that clusters share them.
 _BLANK_STEP = 40
-_DIGIT_GAP = 190
+DIGIT_GAP = 200
+_MISSING_WIDTH = 4300
 
 _Key = TypeVar("_Key")
 _Shaped = tuple[int, tuple[int, int, int, int]]
@@ -77,7 +78,7 @@ class Shaper:
         self.plain = self._sans.characters & {chr(point) for span in ranges for point in span}
         """Characters that are drawn one by one, without shaping, all in `plain_font`."""
         self.letters = Memo(self._letter)
-        self.spaced_digits = Memo[str](lambda digit: self._letter(digit, _DIGIT_GAP))
+        self.spaced_digits = Memo[str](lambda digit: self._letter(digit, DIGIT_GAP))
         """Digits that end a group of three: the gap is no character, so a copy is exact."""
         self.words = (
             Memo[str](lambda word: join(self.clusters(word, rtl=False))),
@@ -98,6 +99,14 @@ class Shaper:
             else:
                 pieces += self._shape(face, run, rtl)
         return pieces
+
+    def estimate(self, character: str) -> int:
+        """About how wide a character is, without adding it to a font."""
+        face = self._face_for(character)
+        if face is None:
+            return _MISSING_WIDTH
+        number = face.font.get_nominal_glyph(ord(character))
+        return face.thousandths(face.font.get_glyph_h_advance(number)) if number else 0
 
     def _letter(self, character: str, gap: int = 0) -> Piece:
         number = self._sans.font.get_nominal_glyph(ord(character))
