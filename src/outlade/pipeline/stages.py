@@ -86,9 +86,16 @@ def make_package(
         output = FolderOutput(folders.package)
         contents = render_checked(capture, output, progress)
         progress("seal", 0, None)
-        sealed = seal(output, contents, Provenance(tenant=tenant, actor=actor), signing)
+        provenance = Provenance(tenant=tenant, actor=actor, attempts=_attempts(capture))
+        sealed = seal(output, contents, provenance, signing)
         progress("publish", 0, None)
     return _result(Path(out), sealed)
+
+
+def _attempts(capture: Capture) -> tuple[JsonObject, ...]:
+    """A capture of rows knows the error codes of those that broke off before it."""
+    outcomes = (*getattr(capture, "failures", ()), None)
+    return tuple({"number": n, "error_class": code} for n, code in enumerate(outcomes, 1))
 
 
 def _result(path: Path, sealed: Sealed) -> Result:
