@@ -60,6 +60,7 @@ def json_documents():
 
 INFINITE = st.sampled_from(["infinity", "-infinity"])
 ANY_SCALE = st.integers(0, 4)
+INTERVALS = st.sampled_from(["PT0S", "P1Y2M3DT4H5M6.5S", "P-1DT-2H"])
 UUIDS = st.uuids().map(str)
 BASE64 = st.binary(max_size=6).map(lambda data: base64.b64encode(data).decode())
 COLUMNS = [
@@ -79,7 +80,7 @@ COLUMNS = [
     *(("datetime", values) for values in times(MOMENTS)),
     *(("timestamp", values) for values in times(MOMENTS, "Z")),
     ("timestamp", times(MOMENTS, "Z")[0] | INFINITE),
-    ("interval", st.sampled_from(["PT0S", "P1Y2M3DT4H5M6.5S", "P-1DT-2H"])),
+    ("interval", INTERVALS),
     ("uuid", UUIDS),
     ("json", json_documents()),
     ("binary", BASE64),

@@ -1,0 +1,23 @@
+import pytest
+
+from tests.formats import origins
+from tests.support.mariadb import running_mariadb
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with running_mariadb() as server:
+        yield server
+
+
+@pytest.fixture
+def origin(request, tmp_path):
+    """A source, by the name with which the test is parametrized."""
+    match request.param:
+        case "postgres":
+            return origins.Postgres(request.getfixturevalue("postgres_url"))
+        case "mysql":
+            return origins.Mysql(request.getfixturevalue("mariadb"))
+        case "sqlite":
+            return origins.Sqlite(tmp_path / "source.db")
+    return origins.Arrow()
