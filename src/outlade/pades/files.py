@@ -12,7 +12,7 @@ import pikepdf
 
 from outlade.errors import CheckError
 from outlade.evidence.manifest import FileRecord
-from outlade.evidence.output import Output
+from outlade.evidence.output import MemoryOutput, Output
 from outlade.evidence.signed_data import Unsound
 from outlade.pades.check import blocks, check_pdf
 from outlade.pades.signer import SignDigests
@@ -47,6 +47,15 @@ def sign_files(
             signatures = sign([prepared.digest for prepared in group])
             for prepared, signature in zip(group, signatures, strict=True):
                 yield _finish(output, prepared, signature)
+
+
+def signed_copies(
+    files: Sequence[tuple[FileRecord, bytes]], slot: Slot, sign: SignDigests
+) -> list[tuple[FileRecord, bytes]]:
+    """The same for small files, in a child that cannot reach where they are stored."""
+    output = MemoryOutput({file.name: data for file, data in files})
+    signed = sign_files(output, [file for file, _ in files], slot, sign)
+    return [(file, output.files[file.name]) for file in signed]
 
 
 def _prepare(output: Output, file: FileRecord, slot: Slot, copy: IO[bytes]) -> _Prepared:

@@ -1,0 +1,151 @@
+// A contract statement. Each row needs reference, signer, state, amount and signed_at, and may
+// have tenant, currency and items: a list of description, quantity and unit_price.
+
+#let record = json(bytes(sys.inputs.record))
+#let batch = json(bytes(sys.inputs.batch))
+
+#let ink = rgb("1b2430")
+#let accent = rgb("1f4e79")
+#let muted = rgb("56616f")
+#let tint = rgb("eef3f8")
+#let rule = 0.5pt + rgb("c9d2dc")
+
+// Amounts arrive as strings and are added as decimals, so no digit is ever rounded away.
+#let exact(value) = decimal(str(value))
+#let money(value) = {
+  let (whole, ..rest) = str(calc.abs(value)).split(".")
+  let fraction = rest.at(0, default: "").trim("0", at: end)
+  let groups = whole.rev().clusters().chunks(3).map(array.join).join(",").rev()
+  (if value < 0 { "−" }) + groups + "." + fraction + "0" * calc.max(0, 2 - fraction.len())
+}
+
+// Typst lets a very long word run off the page; boxes give it places to break. The pattern is
+// built only when needed, because that takes as long as a page does.
+#let shown(value) = {
+  let value = if value == none { "—" } else { str(value) }
+  if value.len() < 28 or value.split().all(word => word.len() < 28) { return value }
+  show regex("[\p{Latin}\p{Cyrillic}\p{Greek}!-~]{28,}"): word => {
+    word.text.clusters().chunks(8).map(part => box(part.join())).join()
+  }
+  value
+}
+
+#let day(time) = {
+  if time == none { return "Not signed" }
+  if time.position("-") != 4 { return time }
+  let (year, month, day) = time.slice(0, 10).split("-").map(int)
+  datetime(year: year, month: month, day: day).display("[day padding:none] [month repr:long] [year]")
+}
+
+#let currency = record.at("currency", default: none)
+#let amount = exact(record.amount)
+#let status = {
+  let words = record.state.replace("_", " ").clusters()
+  upper(words.at(0, default: "")) + words.slice(calc.min(1, words.len())).join()
+}
+#let items = record.at("items", default: none)
+#if items == none or items == () {
+  items = ((description: "Contract " + record.reference, quantity: 1, unit_price: record.amount),)
+}
+#let totals = items.map(item => exact(item.quantity) * exact(item.unit_price))
+
+#set document(title: "Contract statement " + record.reference)
+#set text(font: "Noto Sans", size: 10pt, fill: ink, lang: "en")
+#set par(leading: 0.7em, spacing: 1.2em)
+#set page(
+  paper: "a4",
+  margin: (x: 22mm, top: 24mm, bottom: 26mm),
+  background: place(top, rect(width: 100%, height: 5mm, fill: accent)),
+  footer: context {
+    set text(size: 8pt, fill: muted)
+    [Contract statement #shown(record.reference) #h(1fr) Page #counter(page).display("1 of 1", both: true)]
+  },
+)
+#show heading: set text(fill: accent)
+#show heading.where(level: 1): set text(size: 24pt)
+#show heading.where(level: 2): set text(size: 14pt)
+#show heading: set block(above: 2em, below: 1em)
+#set table(stroke: (_, _) => (bottom: rule), inset: (x: 6pt, y: 7pt))
+
+#let facts(..rows) = table(
+  columns: (1fr, 2.4fr),
+  ..rows.pos().map(((label, value)) => (text(fill: muted, label), value)).flatten(),
+)
+
+= Contract statement
+
+#text(fill: muted)[As recorded on #day(batch.captured_at) at #batch.captured_at.slice(11, 16) UTC]
+
+#v(12mm)
+#text(fill: muted)[Prepared for] \
+#text(size: 16pt, weight: "bold", shown(record.signer))
+
+#v(8mm)
+#block(fill: tint, inset: 16pt, radius: 4pt, width: 100%, grid(
+  columns: (1fr, auto),
+  align: (left + bottom, right + bottom),
+  row-gutter: 12pt,
+  text(fill: muted)[Contract value], text(fill: muted)[Status],
+  text(size: 20pt, weight: "bold", fill: accent)[#money(amount) #currency],
+  text(size: 16pt, shown(status)),
+))
+
+== Particulars
+
+#facts(
+  ("Reference", shown(record.reference)),
+  ("Counterparty", shown(record.signer)),
+  ("Account", shown(record.at("tenant", default: none))),
+  ("Signed on", day(record.signed_at)),
+)
+
+The next page lists what the value is made of. The last one says where these figures come from, and
+how to check that this file is the one that was issued.
+
+#pagebreak()
+
+== Line items
+
+#table(
+  columns: (1fr, auto, auto, auto),
+  align: (left, right, right, right),
+  fill: (_, y) => if y == 0 { tint },
+  table.header[*Description*][*Quantity*][*Unit price*][*Amount*],
+  ..items
+    .zip(totals)
+    .map(((item, total)) => (
+      shown(item.description),
+      str(item.quantity),
+      money(exact(item.unit_price)),
+      money(total),
+    ))
+    .flatten(),
+  table.cell(colspan: 3)[*Total of the items*], strong(money(totals.sum())),
+)
+
+#if totals.sum() != amount [
+  The items differ from the contract value of #money(amount) by #money(totals.sum() - amount).
+]
+
+#pagebreak()
+
+== Where these figures come from
+
+This statement describes contract #shown(record.reference) as the database held it at one instant.
+It is a rendition of that record and not the signed contract, which governs if the two differ.
+
+#facts(
+  ("Dataset", shown(batch.dataset)),
+  ("Row", [#batch.row of #batch.rows]),
+  ("Snapshot", batch.snapshot_id),
+  ("Snapshot digest", [#batch.snapshot_digest.slice(0, 32) \ #batch.snapshot_digest.slice(32)]),
+)
+
+== How to check this file
+
++ Ask the sender for the manifest of this batch, manifest.dsse.json.
++ Get their public key by another route, such as their website.
++ Run *outlade verify* with this file, the manifest and the key. It needs no network.
+
+The check shows that no byte has changed since the file was issued, and whose key vouches for it.
+It does not show that the record itself was right.
