@@ -1,7 +1,7 @@
 """One table on its pages: the header on each, the rows, and the totals."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow as pa
 from outlade.errors import LimitError
 from outlade.report import look
 from outlade.report.content import Slot, text_operators, write_tags
-from outlade.report.layout import Part
+from outlade.report.layout import Part, left_edges
 from outlade.report.origins import PageRows
 from outlade.report.pages import Pages
 from outlade.report.paginate import (
@@ -50,8 +50,8 @@ class Grid:
         self._name = name
         self._marks_per_row = len(part) if cell_tags else 1
         self._point = size / 1000
-        lefts = accumulate((w + 2 * look.PADDING for w in part.values()), initial=look.PADDING)
-        self._slots = [Slot(next(lefts), width, field.numeric) for field, width in part.items()]
+        lefts = left_edges(part, int(pages.width / self._point))
+        self._slots = list(map(Slot, lefts, part.values(), (field.numeric for field in part)))
         self._labels = [pages.bold.fit(field.label, width) for field, width in part.items()]
         self._label_lines = max(map(len, self._labels))
         self._header_height = row_height(self._label_lines) + 2 * _HEADER_PADDING
@@ -72,7 +72,7 @@ class Grid:
     def finish(self) -> None:
         self._start(1)
         self._rule(self._pages.page, self._pages.top)
-        self._pages.top -= self._size
+        self._pages.top -= 2 * self._size
 
     def _add(self, cells: Sequence[pa.Array], setter: ColumnSetter, *, is_total: bool) -> None:
         columns = [

@@ -4,6 +4,7 @@ Widths are in thousandths of the font size, and leave out the padding.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from math import sqrt
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ _SQUEEZED_TEXT = 11_000
 _LABEL_LINES = 3
 _PARTS_SIZE = 8
 _KEY_SHARE = 0.3
+_WIDEST_GAP = 2_500
 
 
 class Need(NamedTuple):
@@ -87,6 +89,12 @@ def choose_layout(
     return Layout(turned, _PARTS_SIZE, parts, keys)
 
 
+def left_edges(part: Part, room: int) -> list[int]:
+    """Where each column's text starts. What the widths leave over goes between the columns."""
+    gap = 2 * PADDING + (room - _span(part)) // max(len(part) - 1, 1)
+    return list(accumulate((width + gap for width in part.values()), initial=PADDING))[:-1]
+
+
 def _room(page: tuple[float, float], size: float) -> int:
     return int((page[0] - 2 * MARGIN) * 1000 / size)
 
@@ -116,10 +124,11 @@ def _groups(widths: Part, room: int) -> list[Part]:
 
 
 def _spread(widths: Part, needs: Mapping[Field, Need], room: int) -> Part:
-    """Hands out the spare room: first to read well, then to wrap less, then to all alike."""
+    """Hands out the spare room: to read well, to wrap less, to the gaps, then to all alike."""
     widths = _grow(widths, {field: needs[field].good for field in widths}, needs, room)
     widths = _grow(widths, {field: needs[field].full for field in widths}, needs, room)
-    spare = (room - _span(widths)) // len(widths)
+    gaps = _WIDEST_GAP * (len(widths) - 1)
+    spare = max(room - _span(widths) - gaps, 0) // len(widths)
     return {field: width + spare for field, width in widths.items()}
 
 

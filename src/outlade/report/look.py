@@ -21,6 +21,6 @@ FAINT: Colour = (0.55, 0.58, 0.62)
 ACCENT: Colour = (0.1, 0.21, 0.36)
 RULE: Colour = (0.76, 0.79, 0.83)
 HEADER_BAND: Colour = (0.89, 0.92, 0.95)
-STRIPE: Colour = (0.96, 0.968, 0.98)
+STRIPE: Colour = (0.95, 0.96, 0.975)
 
 NULL_MARK = "–"

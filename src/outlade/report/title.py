@@ -1,5 +1,6 @@
 """The title block: what the report is of, and which snapshot it shows."""
 
+import re
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -83,7 +84,7 @@ def _facts(table: Table, timezone: str) -> Iterator[tuple[str, str]]:
         yield "Parameters", "\n".join(f"{name}: {value}" for name, value in table.params.items())
     yield "Rows", f"{snapshot.rows:,}"
     moment = Field(None, Column("captured", ColumnType.TIMESTAMP), "", timezone)
-    captured = moment.cells(pa.array([snapshot.captured_at]))[0].as_py()
+    captured = moment.cells(pa.array([re.sub(r"\.\d+", "", snapshot.captured_at)]))[0].as_py()
     yield "Captured", f"{captured} ({timezone})"
     yield "Snapshot", snapshot.id
     yield "Snapshot digest", snapshot.digest

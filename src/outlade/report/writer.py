@@ -143,7 +143,8 @@ class _Report:
         pages.make_room(_PART_ROOM)
         shown = [field for field in self._layout.parts[number] if field not in self._layout.keys]
         own = [field.index + 1 for field in shown if field.index is not None]
-        columns = f"columns {own[0]} to {own[-1]}" if len(own) > 1 else f"column {own[0]}"
+        first, last = own[0] if number else 1, own[-1]
+        columns = f"columns {first} to {last}" if first < last else f"column {last}"
         heading = f"{name}: {columns} of {len(self._fields)}"
         pages.document.bookmark(heading, pages.page)
         element = pages.document.element("H2")
