@@ -48,6 +48,7 @@ class ServiceSettings(Settings):
     inline_rows: int = Field(default=5000, ge=0)
     inline_bytes: int = Field(default=5 * _MIB, ge=0)
     inline_seconds: PositiveFloat = 5
+    estimate_seconds: PositiveFloat = 1
     small_rows: PositiveInt = 50_000
     small_bytes: PositiveInt = 50 * _MIB
     small_pages: PositiveInt = 1000
@@ -64,8 +65,6 @@ class ServiceSettings(Settings):
     max_attempts: int = Field(default=4, ge=1, le=20)
     retry_seconds: float = Field(default=2, ge=0)
 
-    source_connections: PositiveInt = 8
-    query_seconds: PositiveFloat = 900
     render_seconds: PositiveFloat = 3600
     render_memory_mb: PositiveInt = 2048
     preview_seconds: PositiveFloat = 10

@@ -1,0 +1,37 @@
+"""outlade serve"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from outlade.cli.options import config_option
+
+
+@click.command("serve")
+@config_option
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8642, show_default=True)
+@click.option(
+    "--workers",
+    type=click.IntRange(0, 64),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="Worker processes to run beside the server; 0 for none.",
+)
+def command(config: Path | None, host: str, port: int, workers: int) -> None:
+    """Run the HTTP API, with workers, deliveries and the sweep."""
+    from outlade.service.chores import running_chores
+    from outlade.service.loops import log_to_stderr
+    from outlade.service.startup import check_regions, open_service
+    from outlade.web.server import listen, serve
+
+    log_to_stderr()
+    with listen(host, port) as listener, open_service(config, queues=True) as service:
+        check_regions(service, service.region_names)
+        with running_chores(service, config, workers):
+            shown = f"[{host}]" if ":" in host else host
+            print(f"Outlade is at http://{shown}:{listener.getsockname()[1]}", file=sys.stderr)
+            print("Calls need a key: make one with `outlade api-keys create`.", file=sys.stderr)
+            serve(service, listener)

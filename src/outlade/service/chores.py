@@ -1,0 +1,30 @@
+"""What a server does besides answering, so also while no worker is alive."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from outlade.service.courier import Courier
+from outlade.service.leases import CHECKS_PER_LEASE, Lookout
+from outlade.service.loops import Loops
+from outlade.service.runtime import Service
+from outlade.service.supervisor import Supervisor
+from outlade.service.sweep import sweep_if_due
+
+_OUTBOX_SECONDS = 0.25
+
+
+@contextmanager
+def running_chores(service: Service, config: Path | None, workers: int) -> Iterator[None]:
+    settings, loops = service.settings, Loops()
+    with ExitStack() as stack:
+        supervisor = Supervisor(service, config, workers)
+        stack.callback(supervisor.stop)
+        courier = Courier(service)
+        stack.callback(courier.close)
+        stack.callback(loops.stop)
+        loops.every(1, "supervision", supervisor.check)
+        loops.every(settings.lease_seconds / CHECKS_PER_LEASE, "lookout", Lookout(service).check)
+        loops.every(_OUTBOX_SECONDS, "outbox", courier.send_due)
+        loops.every(settings.sweep_seconds / 4, "sweep", lambda: sweep_if_due(service))
+        yield

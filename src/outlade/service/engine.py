@@ -1,0 +1,187 @@
+"""The queues, which DBOS keeps. It is told ids only, and each task is fenced by our own rows."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from dbos import (
+    DBOS,
+    DBOSClient,
+    DBOSPortableJSONSerializer,
+    EnqueueOptions,
+    WorkflowSerializationFormat,
+)
+
+from outlade.config.service import ServiceSettings
+from outlade.errors import OutladeError
+from outlade.service.bell import ring
+from outlade.service.database import Database, database_errors
+from outlade.service.ledger import Change
+
+WORKLOADS = ("small", "large")
+
+_APPLICATION = "outlade"
+_WORKFLOW = "task"
+# Fixed, not Outlade's own version: DBOS gives a workflow only to the version that began it.
+_WORKFLOW_VERSION = "1"
+_JSON = WorkflowSerializationFormat.PORTABLE
+_POLL_SECONDS = 0.5
+_END_PAUSES = (0.002, 0.004, 0.01, 0.02, 0.05, 0.1)
+_HISTORY_BATCH = 500
+
+RunTask = Callable[[str, list[Any]], None]
+
+
+class Engine:
+    """What any process may do with the queues."""
+
+    def __init__(self, database: Database) -> None:
+        logging.getLogger("dbos").setLevel(logging.WARNING)
+        self.url = database.url.render_as_string(hide_password=False)
+        self.connections = database.queue_engine()
+        with database_errors():
+            DBOS.migrate(self.url)
+        self._client = DBOSClient(
+            system_database_engine=self.connections,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=_APPLICATION,
+            retry_connection_errors=False,
+            lazy=True,
+        )
+
+    def close(self) -> None:
+        self._client.destroy()
+        self.connections.dispose()
+
+    def enqueue(
+        self,
+        change: Change,
+        region: str,
+        workload: str,
+        task: str,
+        *arguments: str | int,
+        delay: float = 0,
+        ahead: bool = False,
+    ) -> None:
+        """Queue a task as part of a change. Its name and arguments must never have been queued.
+
+        With `ahead` it passes the tenant's other waiting work, as it has waited once already.
+        """
+        options: EnqueueOptions = {
+            "workflow_name": _WORKFLOW,
+            "workflow_id": ".".join(map(str, (task, *arguments))),
+            "queue_name": _queue(region, workload),
+            "queue_partition_key": change.tenant.id,
+            "app_version": _WORKFLOW_VERSION,
+            "serialization_type": _JSON,
+            "priority": 1 if ahead else 2,
+        }
+        if delay:
+            options["delay_seconds"] = delay
+        self._client.enqueue_in_transaction(change.connection, options, task, list(arguments))
+        ring(change)
+
+    def forget_finished(self, before: float) -> int:
+        """Delete DBOS's record of tasks that ended before this time."""
+        cutoff = datetime.fromtimestamp(before, UTC).isoformat()
+        forgotten = 0
+        while done := self._list(status="SUCCESS", completed_before=cutoff, limit=_HISTORY_BATCH):
+            with database_errors():
+                self._client.delete_workflows([task.workflow_id for task in done])
+            forgotten += len(done)
+        return forgotten
+
+    def executors_with_tasks(self) -> set[str]:
+        return {task.executor_id for task in self._list(status="PENDING") if task.executor_id}
+
+    def is_running(self, workflow_id: str) -> bool:
+        return bool(self._list(workflow_ids=[workflow_id], status="PENDING"))
+
+    def restart_abandoned(self) -> None:
+        """Queue again the tasks that DBOS gave up on, which would leave their jobs waiting."""
+        for task in self._list(status=["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]):
+            with database_errors():
+                self._client.rewind_workflow(task.workflow_id)
+
+    def _list(self, **filters: Any) -> list[Any]:
+        with database_errors():
+            return self._client.list_workflows(load_input=False, load_output=False, **filters)
+
+
+class Executor:
+    """Takes tasks from one region's queues. DBOS allows one in a process."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        settings: ServiceSettings,
+        region: str,
+        executor_id: str,
+        run_task: RunTask,
+    ) -> None:
+        self._queues = [_queue(region, workload) for workload in WORKLOADS]
+        self._engine = engine
+        self._lock = threading.Lock()
+        DBOS(
+            config={
+                "name": _APPLICATION,
+                "system_database_url": engine.url,
+                "system_database_engine": engine.connections,
+                "application_version": _WORKFLOW_VERSION,
+                "executor_id": executor_id,
+                "serializer": DBOSPortableJSONSerializer(),
+                "log_level": "WARNING",
+            }
+        )
+        step = DBOS.step(name="run")(lambda task, arguments: run_task(task, arguments))
+
+        @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=10, serialization_type=_JSON)
+        def workflow(task: str, arguments: list[Any]) -> None:
+            step(task, arguments)
+            threading.Thread(target=self._wake_after, args=[DBOS.workflow_id], daemon=True).start()
+
+        DBOS.listen_queues(self._queues)
+        DBOS.launch()
+        for name in self._queues:
+            DBOS.register_queue(
+                name,
+                worker_concurrency=settings.worker_slots,
+                global_concurrency=settings.total_running,
+                partition_concurrency=settings.tenant_running,
+                polling_interval_sec=_POLL_SECONDS,
+                on_conflict="always_update",
+            )
+
+    def wake(self) -> None:
+        with self._lock:
+            for name in self._queues:
+                DBOS.wake_queue(name)
+
+    def _wake_after(self, workflow_id: str) -> None:
+        """A slot is free only once DBOS has recorded the task's end, and it tells nobody when."""
+        with suppress(OutladeError):
+            for pause in _END_PAUSES:
+                time.sleep(pause)
+                if not self._engine.is_running(workflow_id):
+                    break
+        self.wake()
+
+    def take_over(self, executor_ids: Collection[str]) -> None:
+        """Put dead workers' tasks back in their queues."""
+        with database_errors():
+            DBOS.recover_workflows(list(executor_ids))
+        self.wake()
+
+    def stop(self, wait_seconds: int) -> None:
+        """Take no more tasks, and wait for those that run."""
+        with self._lock:
+            self._queues = []
+        DBOS.destroy(workflow_completion_timeout_sec=wait_seconds, destroy_registry=True)
+
+
+def _queue(region: str, workload: str) -> str:
+    return f"{region}.{workload}"

@@ -1,0 +1,162 @@
+"""What callers do with jobs: find, cancel, retry and hold them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from outlade.service import artifacts
+from outlade.service.admission import check_room, objective_seconds
+from outlade.service.callers import Caller
+from outlade.service.idempotency import idempotency_of
+from outlade.service.ledger import Change, changing
+from outlade.service.paging import PAGE_SIZE, cut
+from outlade.service.refusals import ConflictError, expired, not_found
+from outlade.service.runtime import Service
+from outlade.service.schema import Row, jobs, manifests, tenants
+from outlade.service.transitions import UNFINISHED, end_job, read_job, requeue, update_job
+
+WITH_TENANT = sa.select(jobs, tenants.c.name.label("tenant")).join_from(
+    jobs, tenants, sa.and_(tenants.c.id == jobs.c.tenant_id, tenants.c.state == "live")
+)
+
+
+def find_job(service: Service, caller: Caller, job_id: str) -> Row:
+    query = WITH_TENANT.where(jobs.c.id == job_id, caller.reaches(jobs))
+    with service.database.read() as connection:
+        if job := connection.execute(query).first():
+            return job
+    raise not_found("job")
+
+
+def find_by_manifest(service: Service, caller: Caller, sha256: str) -> Row:
+    query = WITH_TENANT.where(jobs.c.manifest_sha256 == sha256.lower(), caller.reaches(jobs))
+    with service.database.read() as connection:
+        if job := connection.execute(query).first():
+            return job
+    raise not_found("manifest")
+
+
+def list_jobs(
+    service: Service,
+    caller: Caller,
+    *,
+    state: str | None = None,
+    kind: str | None = None,
+    cursor: str | None = None,
+    limit: int = PAGE_SIZE,
+) -> tuple[Sequence[Row], str | None]:
+    """Newest first, and the cursor of the next page."""
+    query = WITH_TENANT.where(caller.reaches(jobs))
+    if state:
+        query = query.where(_in_state(state, service.clock()))
+    if kind:
+        query = query.where(jobs.c.kind == kind)
+    if cursor:
+        query = query.where(jobs.c.id < cursor)
+    with service.database.read() as connection:
+        rows = connection.execute(query.order_by(jobs.c.id.desc()).limit(limit + 1)).all()
+    return cut(rows, limit, "id")
+
+
+def state_of(job: Row, now: float) -> str:
+    """A result expires on time, however late the sweep comes for its bytes."""
+    overdue = job.state == "succeeded" and job.expires_at <= now and not job.held
+    return "expired" if overdue else str(job.state)
+
+
+def _in_state(state: str, now: float) -> sa.ColumnElement[bool]:
+    overdue = sa.and_(jobs.c.state == "succeeded", jobs.c.expires_at <= now, ~jobs.c.held)
+    if state == "expired":
+        return sa.or_(jobs.c.state == state, overdue)
+    if state in UNFINISHED:
+        return sa.and_(jobs.c.state == state, jobs.c.finished_at.is_(None))
+    return sa.and_(jobs.c.state == state, ~overdue)
+
+
+def require_result(job: Row) -> None:
+    if job.manifest_sha256 is None:
+        raise ConflictError(
+            "no_result",
+            f"The job has no result; its state is {job.state}.",
+            "Read the job until it has succeeded, or see its error.",
+        )
+
+
+def read_envelope(service: Service, caller: Caller, job_id: str) -> bytes:
+    caller.own_tenant()
+    require_result(find_job(service, caller, job_id))
+    query = sa.select(manifests.c.envelope).where(manifests.c.job_id == job_id)
+    with service.database.read() as connection:
+        if envelope := connection.scalar(query):
+            return bytes(envelope)
+    raise not_found("job")
+
+
+def cancel_job(
+    service: Service, caller: Caller, job_id: str, idempotency_key: str | None = None
+) -> None:
+    """Its worker sees this within a moment, and kills the child that renders."""
+    with _acting(service, caller, job_id, idempotency_key, "cancel") as (change, job):
+        if job is None or job.state == "cancelled":
+            return
+        if job.state not in UNFINISHED:
+            raise ConflictError(
+                "job_finished",
+                f"The job cannot be cancelled; its state is {job.state}.",
+                "Only a job that has not finished can be.",
+            )
+        end_job(change, job.id, "cancelled")
+        change.audit("cancelled", job.id, caller.key_id, caller.actor)
+
+
+def retry_job(
+    service: Service, caller: Caller, job_id: str, idempotency_key: str | None = None
+) -> None:
+    """Run a failed or cancelled job again under its id, from its snapshot if it has one."""
+    with _acting(service, caller, job_id, idempotency_key, "retry") as (change, job):
+        if job is None:
+            return
+        if job.state not in ("failed", "cancelled"):
+            raise ConflictError(
+                "not_retryable",
+                f"The job cannot be retried; its state is {job.state}.",
+                "Only a failed or cancelled job can be. Otherwise send a new request.",
+            )
+        check_room(change)
+        artifacts.require_pinned(change, job.id)
+        objective = change.now + objective_seconds(service, job.workload)
+        deadline = job.deadline if job.own_deadline else objective
+        requeue(change, job, failures=0, error=None, finished_at=None, deadline=deadline)
+        change.audit("retried", job.id, caller.key_id, caller.actor)
+
+
+def hold_job(
+    service: Service,
+    caller: Caller,
+    job_id: str,
+    *,
+    hold: bool = True,
+    reason: str | None = None,
+    idempotency_key: str | None = None,
+) -> None:
+    """Place or lift a legal hold, which keeps the result and all that it was made from."""
+    with _acting(service, caller, job_id, idempotency_key, "hold", hold, reason) as (change, job):
+        if job is None or job.held == hold:
+            return
+        if hold and job.state == "expired":
+            raise expired("result")
+        update_job(change, job.id, held=hold)
+        event_type = "held" if hold else "released"
+        change.audit(event_type, job.id, caller.key_id, caller.actor, reason=reason)
+
+
+@contextmanager
+def _acting(
+    service: Service, caller: Caller, job_id: str, idempotency_key: str | None, *action: object
+) -> Iterator[tuple[Change, Row | None]]:
+    """The job as it is under its tenant's lock, or None if this call repeats an earlier one."""
+    idempotency = idempotency_of(caller, idempotency_key, job_id, *action)
+    with changing(service, find_job(service, caller, job_id).tenant_id) as change:
+        repeated = idempotency and idempotency.claim(change, job_id)
+        yield change, None if repeated else read_job(change, job_id)

@@ -1,0 +1,88 @@
+"""The publish stage's rows: a manifest and the files that it lists."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+
+from isal import isal_zlib
+
+from outlade.errors import CheckError
+from outlade.evidence.canonical import JsonObject
+from outlade.evidence.envelope import Envelope
+from outlade.evidence.keys import PublicKey
+from outlade.evidence.output import Output
+from outlade.pipeline.seal import Sealed
+from outlade.service.ledger import Change
+from outlade.service.schema import files, manifests
+from outlade.service.stores import CHUNK_BYTES
+
+_NOTICES_KEPT = 100
+_INSERT_MANIFEST = manifests.insert()
+_INSERT_FILES = files.insert()
+
+
+def verify_signature(sealed: Sealed, key: PublicKey) -> None:
+    envelope = Envelope.parse(sealed.envelope)
+    if envelope.payload != sealed.manifest or not envelope.signer([key]):
+        raise CheckError(
+            "signature_not_verified",
+            "The manifest's fresh signature does not verify.",
+            "Check the signing key, then retry the job.",
+        )
+
+
+def checksums(output: Output, sealed: Sealed) -> dict[str, int]:
+    """Each file's CRC-32, which a ZIP needs before the file's first byte."""
+    found = {}
+    for file in (*sealed.contents.files, *sealed.seal_files):
+        checksum = size = 0
+        with output.open(file.name) as stream:
+            for chunk in iter(partial(stream.read, CHUNK_BYTES), b""):
+                checksum, size = isal_zlib.crc32(chunk, checksum), size + len(chunk)
+        if size != file.size:
+            raise CheckError(
+                "file_changed",
+                f"{file.name} is not the size that it was written with.",
+                "Check the disk that holds OUTLADE_HOME, then retry the job.",
+            )
+        found[file.name] = checksum
+    return found
+
+
+def result_columns(sealed: Sealed) -> JsonObject:
+    """What a job's row says of its result."""
+    contents = sealed.contents
+    rows = sum(dataset["rows"] for dataset in contents.datasets) if contents.datasets else None
+    pages = sum(file.details.get("pages", 0) for file in contents.files) or None
+    notices = [asdict(notice) for notice in dict.fromkeys(contents.notices)]
+    return {
+        "rows": rows,
+        "pages": pages,
+        "bytes": sum(file.size for file in contents.files),
+        "file_count": len(contents.files),
+        "manifest_sha256": sealed.sha256,
+        "notices": notices[:_NOTICES_KEPT] or None,
+        "progress_done": rows or pages,
+        "progress_total": rows or pages,
+    }
+
+
+def record_manifest(
+    change: Change, job_id: str, sealed: Sealed, crc32: Mapping[str, int] | None
+) -> None:
+    """Without checksums the files are not stored, and only those that are listed get a row."""
+    listed = sealed.contents.files
+    rows = [
+        {
+            "job_id": job_id,
+            "name": file.name,
+            "position": position,
+            "listed": position < len(listed),
+            "size": file.size,
+            "sha256": file.sha256,
+            "crc32": crc32[file.name] if crc32 else None,
+        }
+        for position, file in enumerate((*listed, *sealed.seal_files) if crc32 else listed)
+    ]
+    change.execute(_INSERT_MANIFEST, {"job_id": job_id, "envelope": sealed.envelope})
+    change.execute(_INSERT_FILES, rows)

@@ -1,0 +1,45 @@
+"""Opening the service: nothing needs to be set up first."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from outlade.config.file import Config, load_config
+from outlade.errors import OutladeError, PassingError
+from outlade.service.runtime import Service
+from outlade.service.tenants import ensure_installation
+
+
+@contextmanager
+def open_service(
+    config: Config | Path | None, *, queues: bool = False, clock: Callable[[], float] = time.time
+) -> Iterator[Service]:
+    """Whatever queues work needs `queues`. They take a second to load, so the rest do without."""
+    settings = config if isinstance(config, Config) else load_config(config)
+    with closing(Service(settings, clock)) as service:
+        service.database.migrate()
+        ensure_installation(service)
+        if queues:
+            # Now, because DBOS migrates its tables, which it cannot do inside a change.
+            _ = service.engine
+        yield service
+
+
+def check_regions(service: Service, names: list[str]) -> None:
+    """Refuse to start on settings that the first job would fail on."""
+    for region in map(service.region, names):
+        _ = region.catalog, region.store
+
+
+def check_ready(service: Service) -> None:
+    with service.database.read() as connection:
+        connection.exec_driver_sql("select 1")
+    # One region's loss must not take the server away from the others.
+    faults = []
+    for name in service.region_names:
+        try:
+            return service.region(name).store.check()
+        except OutladeError as error:
+            faults.append(error)
+    raise PassingError(faults[0].code, faults[0].message, faults[0].remedy)

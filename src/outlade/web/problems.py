@@ -1,0 +1,92 @@
+"""Errors as RFC 9457 problem documents, each with a stable code and a remedy."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from outlade.errors import InputError, OutladeError, OutsideError, PassingError
+from outlade.service import refusals
+from outlade.service.loops import log_fault
+
+MEDIA_TYPE = "application/problem+json"
+_RETRY_SECONDS = "5"
+_PROBLEMS_SHOWN = 5
+
+# The first that fits.
+_STATUSES: dict[type[OutladeError], int] = {
+    refusals.MalformedError: 400,
+    refusals.UnauthenticatedError: 401,
+    refusals.ForbiddenError: 403,
+    refusals.NotFoundError: 404,
+    refusals.ConflictError: 409,
+    refusals.GoneError: 410,
+    refusals.TooLargeError: 413,
+    InputError: 422,
+    refusals.OverloadedError: 429,
+    PassingError: 503,
+    OutsideError: 502,
+}
+
+
+class Problem(BaseModel):
+    type: str
+    title: str
+    status: int
+    detail: str
+    code: str
+    remedy: str
+
+
+def status_of(error: OutladeError) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+
+
+def problem(
+    error: OutladeError, status: int | None = None, headers: Mapping[str, str] | None = None
+) -> JSONResponse:
+    status, headers = status or status_of(error), dict(headers or {})
+    if status == HTTPStatus.UNAUTHORIZED:
+        headers["WWW-Authenticate"] = "Bearer"
+    if error.retryable:
+        headers["Retry-After"] = _RETRY_SECONDS
+    body = Problem(
+        type=f"urn:outlade:error:{error.code}",
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=error.message.encode(errors="replace").decode(),
+        code=error.code,
+        remedy=error.remedy,
+    )
+    return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    app.exception_handler(OutladeError)(_our_error)
+    app.exception_handler(RequestValidationError)(_invalid_request)
+    app.exception_handler(HTTPException)(_no_route)
+
+
+async def _our_error(request: Request, error: OutladeError) -> JSONResponse:
+    if status_of(error) >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        log_fault("a request", error)
+    return problem(error)
+
+
+async def _invalid_request(request: Request, error: RequestValidationError) -> JSONResponse:
+    found = "; ".join(
+        f"{'.'.join(map(str, each['loc'][1:] or each['loc']))[:200]}: {each['msg']}"
+        for each in error.errors()[:_PROBLEMS_SHOWN]
+    )
+    remedy = "Correct the request; /openapi.json describes every field."
+    return problem(InputError("bad_request", f"{found}.", remedy))
+
+
+async def _no_route(request: Request, error: HTTPException) -> JSONResponse:
+    remedy = "Check the method and the path; /openapi.json lists every call."
+    refusal = InputError("no_such_call", "The service has no such call.", remedy)
+    return problem(refusal, error.status_code, error.headers)
