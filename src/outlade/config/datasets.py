@@ -107,9 +107,11 @@ def check_datasets(
         try:
             _check_dataset(dataset, sources)
         except InputError as error:
-            raise InputError(
-                error.code, f"datasets.{name}: {error.message}", error.remedy
-            ) from None
+            raise in_dataset(name, error) from None
+
+
+def in_dataset(name: str, error: InputError) -> InputError:
+    return InputError(error.code, f"datasets.{name}: {error.message}", error.remedy)
 
 
 def _check_dataset(dataset: DatasetSettings, sources: Mapping[str, SourceSettings]) -> None:

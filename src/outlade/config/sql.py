@@ -17,11 +17,11 @@ _SCHEMES: dict[str, Dialect] = {
     "mariadb": "mysql",
     "sqlite": "sqlite",
 }
-_STANDARD_QUOTES = r"""'[^']*'|"[^"]*\""""
+_STANDARD_QUOTES = r"""'[^']*'|(?:"[^"]*")+"""
 _QUOTED = {
     "postgresql": r"[eE]'(?:[^'\\]|\\.|'')*'|\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?\$(?P=tag)\$|"
     + _STANDARD_QUOTES,
-    "mysql": r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`""",
+    "mysql": r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|/\*M?!\d*""",
     "sqlite": r"`[^`]*`|\[[^\]]*\]|" + _STANDARD_QUOTES,
 }
 _COMMENT = {
@@ -88,6 +88,16 @@ def parameter_names(sql: str, dialect: Dialect) -> set[str]:
     return {piece.name for piece in split_query(sql, dialect) if isinstance(piece, Placeholder)}
 
 
+@lru_cache(maxsize=256)
+def has_own_limit(sql: str, dialect: Dialect) -> bool:
+    depth = 0
+    for _, text in _tokens(sql, dialect):
+        depth += (text == "(") - (text == ")")
+        if not depth and text.lower() in ("limit", "fetch"):
+            return True
+    return False
+
+
 def not_a_query(reason: str) -> InputError:
     return InputError(
         "not_a_query", reason, "Give one SELECT statement; an export never changes the database."
@@ -123,7 +133,11 @@ def _tokens(sql: str, dialect: Dialect) -> Iterator[tuple[str, str]]:
     while match := _token_pattern(dialect).match(sql, position):
         nests = match.groupdict().get("nesting")
         position = _comment_end(sql, match.start()) if nests else match.end()
-        yield str(match.lastgroup), sql[match.start() : position]
+        text = sql[match.start() : position]
+        if dialect == "sqlite" and len(text) > 1 and text[0] == '"':
+            # SQLite reads a misspelt "column" as a string, and would fill the export with it.
+            text = "`" + text[1:-1].replace('""', '"').replace("`", "``") + "`"
+        yield str(match.lastgroup), text
 
 
 @cache

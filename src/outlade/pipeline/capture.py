@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from time import monotonic, sleep
 
 import pyarrow as pa
 
@@ -119,7 +119,7 @@ class Rows:
                 hopeful = failures[0] == "source_interrupted" and self.source.repeatable
                 if not hopeful or len(failures) >= limits.attempts:
                     raise
-            time.sleep(_RETRY_SECONDS * len(failures))
+            sleep(_RETRY_SECONDS * len(failures))
 
     def count(
         self, at_most: int, progress: Progress = no_progress, seconds: float | None = None
@@ -143,7 +143,7 @@ class _Attempt:
         self._source, self._scratch, self._progress = source, scratch, progress
         self._limits, self._compress = limits, compress
         self._seconds = min(filter(None, (limits.seconds, source.timeout_seconds)), default=None)
-        self._deadline = time.monotonic() + (self._seconds or float("inf"))
+        self._deadline = monotonic() + (self._seconds or float("inf"))
         self._rows = self._bytes = 0
 
     def run(self, selections: tuple[Selection, ...]) -> tuple[Table, ...]:
@@ -207,7 +207,7 @@ class _Attempt:
             yield batch
 
     def _pulse(self) -> None:
-        if time.monotonic() > self._deadline:
+        if monotonic() > self._deadline:
             raise timed_out()
         self._progress("capture", self._rows, None)
 

@@ -1,9 +1,8 @@
 """Named datasets: a caller's names and parameters become a request for rows."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 
-from outlade.config.datasets import DatasetSettings, check_datasets
+from outlade.config.datasets import DatasetSettings, check_datasets, in_dataset
 from outlade.config.file import Config
 from outlade.config.parameters import CALLER_PARAMETERS, parameter_json, parse_parameter
 from outlade.config.sql import dialect_of, parameter_names
@@ -13,7 +12,7 @@ from outlade.pipeline.capture import Limits, Presentation, Rows, Selection
 from outlade.pipeline.choices import ColumnChoice, columns_by_table, unknown_parameter
 from outlade.pipeline.sources import database
 from outlade.tables.sources.base import Query
-from outlade.tables.table import ColumnStyle, Table
+from outlade.tables.table import ColumnStyle, RenderOptions, Table
 
 _RENDER_DEFAULTS = ("csv_profile", "delimiter", "decimal_comma", "timezone", "paper", "language")
 
@@ -33,7 +32,7 @@ class Catalog:
             )
             for name, source in config.sources.items()
         }
-        self._defaults = cache(self._read_defaults)
+        self._defaults = {name: _render_defaults(name, d) for name, d in config.datasets.items()}
 
     def rows(
         self,
@@ -71,7 +70,7 @@ class Catalog:
         first, *others = datasets.values()
         formats = tuple(f for f in first.formats if all(f in other.formats for other in others))
         source = self._sources[first.source]
-        return Rows(source, selections, request, self._defaults(names[0]), formats)
+        return Rows(source, selections, request, self._defaults[names[0]], formats)
 
     def describe(self, name: str) -> Table:
         """A dataset's columns and wording, with no rows. It needs no tenant."""
@@ -154,9 +153,13 @@ class Catalog:
             dataset.count_query,
         )
 
-    def _read_defaults(self, name: str) -> dict[str, object]:
-        dataset = self._datasets[name]
-        defaults = {option: getattr(dataset, option) for option in _RENDER_DEFAULTS}
+
+def _render_defaults(name: str, dataset: DatasetSettings) -> dict[str, object]:
+    settings = {option: getattr(dataset, option) for option in _RENDER_DEFAULTS}
+    try:
         with file_errors():
-            defaults["logo"] = dataset.logo and dataset.logo.read_bytes()
-        return {option: value for option, value in defaults.items() if value is not None}
+            settings["logo"] = dataset.logo and dataset.logo.read_bytes()
+        RenderOptions.asked(settings)
+    except InputError as error:
+        raise in_dataset(name, error) from None
+    return {option: value for option, value in settings.items() if value is not None}

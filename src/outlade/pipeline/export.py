@@ -1,8 +1,9 @@
 """An export: rows are captured once, and every format is rendered from that snapshot."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -98,13 +99,7 @@ def plan_export(
     chosen = {**rows.defaults, **{key: val for key, val in options.items() if val is not None}}
     usual_name = rows.selections[0].name if len(rows.selections) == 1 else "export"
     chosen["name"] = safe_stem(chosen.get("name") or usual_name)
-    # Where the comma is the decimal mark, spreadsheets expect semicolons.
-    delimiter = chosen.get("delimiter", ";" if chosen.get("decimal_comma") else ",")
-    chosen["delimiter"] = "\t" if delimiter in ("tab", "\\t") else delimiter
-    if isinstance(chosen.get("paper"), str):
-        chosen["paper"] = chosen["paper"].lower()
-    render_options = RenderOptions(**chosen)
-    render_options.check()
+    render_options = RenderOptions.asked(chosen)
     return ExportWork(rows, choose_formats(formats, rows.formats), render_options, limits)
 
 
@@ -137,6 +132,7 @@ def export(
     """
     styles = _styles(labels or {}, values or {}, names_in(totals))
     wording = Presentation(title, key, styles, artifact, note, policy_version)
+    _refuse_broken_text(asdict(wording), rows.get("tenant"), rows.get("actor"))
     with file_errors():
         picture = Path(logo).read_bytes() if isinstance(logo, str | Path) else logo
     with open_rows(datasets, **rows) as request:
@@ -160,6 +156,15 @@ def export(
             actor=rows.get("actor"),
             progress=progress,
         )
+
+
+def _refuse_broken_text(*values: object) -> None:
+    """Bytes that are not UTF-8 arrive from a command line as lone surrogates."""
+    try:
+        json.dumps(values, ensure_ascii=False).encode()
+    except UnicodeError:
+        remedy = "Set the terminal to UTF-8, or put the text in outlade.toml."
+        raise InputError("bad_option", "An option's text is not valid Unicode.", remedy) from None
 
 
 def _styles(

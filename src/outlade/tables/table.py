@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from outlade.errors import InputError, LimitError
 from outlade.evidence.canonical import JsonObject
@@ -95,6 +95,18 @@ class RenderOptions:
     language: str = "en"
     logo: bytes | None = field(default=None, repr=False)
     """A PNG or JPEG file."""
+
+    @classmethod
+    def asked(cls, given: Mapping[str, Any]) -> "RenderOptions":
+        """Checked options from a user's choices, in which None means the default."""
+        chosen = {option: value for option, value in given.items() if value is not None}
+        # Where the comma is the decimal mark, spreadsheets expect semicolons.
+        delimiter = chosen.get("delimiter", ";" if chosen.get("decimal_comma") else ",")
+        chosen["delimiter"] = "\t" if delimiter in ("tab", "\\t") else delimiter
+        chosen["paper"] = str(chosen.get("paper", cls.paper)).lower()
+        options = cls(**chosen)
+        options.check()
+        return options
 
     def check(self) -> None:
         for option, choices in _CHOICES.items():

@@ -112,9 +112,10 @@ def _dated(array: pa.Array, kind: ColumnType) -> pa.Array:
     starts, ends = offsets[:-1][filled], offsets[1:][filled]
     # A longer year has no hyphen in fifth place, and `infinity` and `BC` end in a letter.
     if (data.take(starts + 4) != ord("-")).any() or (data.take(ends - 1) > ord("9")).any():
-        unusual = pc.match_substring_regex(array, "^[0-9]{5}|[yC]$").fill_null(False)
-        usual = _dated(pc.if_else(unusual, None, array), kind)
-        return pc.coalesce(usual, rewrite(array, unusual, _spell_dated))
+        usual = pc.match_substring_regex(array, "^[0-9]{4}-.*[0-9]$").fill_null(False)
+        far = pc.match_substring_regex(array, "^[0-9]{5}|BC$")
+        spelled = _dated(array.filter(usual), kind)
+        return pc.replace_with_mask(rewrite(array, far, _spell_dated), usual, spelled)
     if kind is ColumnType.DATE or not len(starts):
         return array
     # The reader's buffer is ours alone, so the space can become a T where it stands.

@@ -19,6 +19,11 @@ def json_float(value: float) -> str:
     return spell_float(value) if math.isfinite(value) else f'"{spell_float(value)}"'
 
 
+def widened(singles: pa.Array) -> pa.Array:
+    """32-bit floats, through their shortest digits, so that 0.1 does not become 0.10000000149."""
+    return singles.cast(pa.string()).cast(pa.float64())
+
+
 def spell_binary(value: bytes) -> str:
     return base64.b64encode(value).decode()
 

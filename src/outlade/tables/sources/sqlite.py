@@ -46,9 +46,6 @@ class SqliteSession:
                 check_same_thread=False,
             )
         self._connection.set_progress_handler(self._must_stop, _STEPS_PER_PULSE)
-        if hasattr(self._connection, "setconfig"):
-            # Otherwise a misspelt "column" is a string, and fills the export with its own name.
-            self._connection.setconfig(sqlite3.SQLITE_DBCONFIG_DQS_DML, False)  # type: ignore[attr-defined,unused-ignore]
 
     def begin(self, timeout_seconds: float | None, pulse: Pulse) -> None:
         self._pulse = pulse

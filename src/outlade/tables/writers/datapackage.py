@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import FileRecord
 from outlade.tables.table import RenderOptions, Table
-from outlade.tables.text import text_buffers
+from outlade.tables.text import is_ordinary, text_buffers
 from outlade.tables.types import Column, ColumnType
 
 DATAPACKAGE = "datapackage.json"
@@ -38,7 +38,7 @@ def fits_standard_type(array: pa.Array, column: Column) -> bool:
     if column.type in _DATED:
         offsets, data = text_buffers(array)
         first_bytes = data.take(offsets[:-1][offsets[1:] > offsets[:-1]]).tobytes()
-        return not first_bytes or first_bytes.isdigit()
+        return first_bytes.isdigit() or not is_ordinary(array).false_count
     if pattern := _NONSTANDARD.get(column.type):
         return not pc.match_substring_regex(array, pattern).true_count
     return True
@@ -104,7 +104,11 @@ def datapackage(resources: Sequence[JsonObject]) -> bytes:
 def _field(
     table: Table, column: Column, shown: str, nonstandard: bool, options: RenderOptions
 ) -> JsonObject:
-    field = {"name": shown, **(_STRING if nonstandard else _FIELD_TYPES.get(column.type, _STRING))}
+    # Frictionless trims a header before it compares it. The true name is under `outlade`.
+    field = {
+        "name": shown.strip(),
+        **(_STRING if nonstandard else _FIELD_TYPES.get(column.type, _STRING)),
+    }
     if field["type"] == "number" and options.decimal_comma:
         field["decimalChar"] = ","
     if (style := table.styles.get(column.name)) and style.label:

@@ -1,0 +1,97 @@
+"""Any Arrow stream: a pandas or polars frame, a DuckDB result, a pyarrow table or reader."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from outlade.errors import InputError, OutladeError
+from outlade.evidence.manifest import Notice
+from outlade.tables.sources import base
+from outlade.tables.sources.arrow_values import column_for, stored
+from outlade.tables.sources.base import Choice, Pulse, Query, Reading
+from outlade.tables.types import Column, storage_schema
+
+_SLICE_ROWS = 16_384
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+
+
+class ArrowSession:
+    def __init__(self, data: object) -> None:
+        if not hasattr(data, "__arrow_c_stream__"):
+            raise _bad_data(f"a {type(data).__name__} is not an Arrow stream")
+        with _errors():
+            self._reader = pa.RecordBatchReader.from_stream(_with_named_index(data))
+
+    def begin(self, timeout_seconds: float | None, pulse: Pulse) -> None:
+        """A stream is one instant already."""
+
+    def read(self, query: Query) -> Iterator[Reading]:
+        schema = self._reader.schema
+        choice = base.choose_columns(schema.names, query.columns)
+        notices = []
+        if query.columns is None and schema.pandas_metadata:
+            named = [name for name in choice.names if not _UNNAMED_INDEX.fullmatch(name)]
+            if len(named) < len(choice.names):
+                choice = base.choose_columns(schema.names, named)
+                message = "The frame's index has no name, so it is left out. Name it to keep it."
+                notices.append(Notice("index_left_out", message))
+        if not choice.positions:
+            raise _bad_data("it has no columns")
+        columns = tuple(
+            column_for(name, schema.types[position])
+            for name, position in zip(choice.names, choice.positions, strict=True)
+        )
+        batches = base.gather(self._batches(choice, columns, query.limit))
+        yield Reading(choice, columns, batches, notices)
+
+    def end(self) -> None:
+        """Nothing is held."""
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _batches(
+        self, choice: Choice, columns: tuple[Column, ...], limit: int | None
+    ) -> Iterator[pa.RecordBatch]:
+        left = 2**62 if limit is None else limit
+        with _errors():
+            for batch in self._reader:
+                kept = batch.select(choice.positions).slice(0, left)
+                for start in range(0, kept.num_rows, _SLICE_ROWS):
+                    yield from _converted(kept.slice(start, _SLICE_ROWS), columns)
+                if not (left := left - kept.num_rows):
+                    return
+
+
+def _with_named_index(data: Any) -> Any:
+    """pandas leaves an index of consecutive numbers out of its stream, even one with a name."""
+    is_pandas = any(kind.__module__.partition(".")[0] == "pandas" for kind in type(data).__mro__)
+    named = [name for name in data.index.names if name is not None] if is_pandas else []
+    return data.reset_index([name for name in named if name not in data]) if named else data
+
+
+def _converted(batch: pa.RecordBatch, columns: tuple[Column, ...]) -> Iterator[pa.RecordBatch]:
+    # Views and dictionaries make a slice's size unknown until it is spelled out.
+    wide = pa.record_batch(list(map(stored, batch.columns)), names=batch.schema.names)
+    for piece in base.gather([wide]):
+        arrays = [a.cast(c.storage) for a, c in zip(piece.columns, columns, strict=True)]
+        yield pa.RecordBatch.from_arrays(arrays, schema=storage_schema(columns))
+
+
+@contextmanager
+def _errors() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, ValueError, TypeError, OverflowError) as error:
+        raise _bad_data(" ".join(map(str, error.args)).splitlines()[0]) from error
+
+
+def _bad_data(reason: str) -> OutladeError:
+    return InputError(
+        "bad_data",
+        f"The data cannot be read: {reason.rstrip('.')}.",
+        "Pass a pandas or polars frame, a DuckDB result or a pyarrow table, one type to a column.",
+    )

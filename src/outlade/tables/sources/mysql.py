@@ -1,0 +1,243 @@
+"""MySQL and MariaDB: an unbuffered cursor that converts nothing."""
+
+import json
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, suppress
+from datetime import date, datetime
+from decimal import Decimal
+from functools import partial
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
+
+import pymysql
+from pymysql.converters import encoders, escape_string
+from pymysql.cursors import SSCursor
+
+from outlade.config.parameters import Untyped, parameter_json, parameter_text
+from outlade.config.sql import Placeholder, bad_url, has_own_limit, not_a_query
+from outlade.errors import OutladeError, OutsideError
+from outlade.evidence.manifest import Notice
+from outlade.tables.sources import base
+from outlade.tables.sources.base import Pulse, Query, Reading
+from outlade.tables.sources.loose import Fetch, Rows, read_loosely
+from outlade.tables.sources.mysql_values import candidates, is_single_float
+
+Outcome = TypeVar("Outcome")
+
+# The server's own values for these can shift times, cut text or drop rows without an error.
+_SETTINGS = (
+    "set names utf8mb4, time_zone = '+00:00', group_concat_max_len = 1073741824,"
+    " net_write_timeout = 600, sql_mode = replace(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '')",
+    "set session transaction isolation level repeatable read, read only",
+)
+_ALL_ROWS = 2**64 - 1
+_URL_SETTINGS = {"unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "charset"}
+
+# Error numbers, from the servers' "Error Reference" pages.
+_PASSING = {1040, 1053, 1158, 1159, 1160, 1161, 1205, 1213, 1317, 1412, 1927, 2006, 2013, 4031}
+_SERVER_FAULTS = {1021, 1030, 1037, 1038, 1041, 1114, 1194}
+_TIMEOUTS = {1969, 3024}
+_READ_ONLY = 1792
+_CUT_SHORT = {1256, 1260, 1301, 1931, 4186}
+
+
+class MysqlSession:
+    def __init__(self, url: str) -> None:
+        self._settings = _settings(url)
+        self._connection, self._socket = _connect(self._settings)
+        self._cursor = self._connection.cursor(SSCursor)
+        # The driver blocks, so it runs beside the thread that keeps the pulse.
+        self._driver = ThreadPoolExecutor(1)
+        self._pulse: Pulse = lambda: None
+        self._prepared = self._querying = False
+
+    def begin(self, timeout_seconds: float | None, pulse: Pulse) -> None:
+        self._pulse = pulse
+        statements = [] if self._prepared else list(_SETTINGS)
+        # The pulse stops the query first. This is for a client that died.
+        seconds = round(timeout_seconds + 1) if timeout_seconds else 0
+        if "mariadb" in self._connection.get_server_info().lower():
+            statements.append(f"set max_statement_time = {seconds}")
+        else:
+            statements.append(f"set max_execution_time = {seconds * 1000}")
+        self._run(*statements, "start transaction with consistent snapshot, read only")
+        self._prepared = True
+
+    def read(self, query: Query) -> Iterator[Reading]:
+        statement = query.bound("mysql", _literal)
+        # A query's own LIMIT outranks ours, so only one without it can be tried for its columns.
+        limited = has_own_limit(query.sql, "mysql")
+        self._start(statement, query.limit if limited else 0)
+        # The public description lacks the character set, which tells text from binary.
+        fields = self._cursor._result.fields
+        choice = base.choose_columns([field.name for field in fields], query.columns)
+        kept = [fields[position] for position in choice.positions]
+        if rounds := any(map(is_single_float, kept)):
+            statement = _with_whole_floats(statement, fields, limited)
+        if rounds or not limited:
+            self._finish()
+            self._start(statement, query.limit)
+        options = list(map(candidates, choice.names, kept))
+        again = partial(self._start, statement, query.limit)
+        for reading in read_loosely(choice, options, self._fetch, again, query.limit):
+            yield reading
+            self._finish()
+            if self._cursor.warning_count:
+                reading.notices.extend(self._warnings())
+
+    def end(self) -> None:
+        self._run("rollback")
+
+    def close(self) -> None:
+        if self._querying:
+            self._kill()
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RD)  # Wakes the driver's thread.
+        self._driver.shutdown()
+        if self._cursor._result is not None:
+            # Otherwise the driver reads every remaining row before it lets go.
+            self._cursor._result.unbuffered_active = False
+        self._connection.close()
+        self._socket.close()
+
+    def _start(self, statement: str, limit: int | None) -> Fetch:
+        self._run(f"set sql_select_limit = {_ALL_ROWS if limit is None else limit}")
+        self._querying = True
+        self._call(self._cursor.execute, statement)
+        if not self._cursor.description:
+            raise not_a_query("The statement returns no columns.")
+        return self._fetch
+
+    def _fetch(self, count: int) -> Rows:
+        return self._call(self._cursor.fetchmany, count)
+
+    def _finish(self) -> None:
+        while self._fetch(1024):
+            pass
+        self._querying = False
+
+    def _kill(self) -> None:
+        with suppress(OutladeError, pymysql.Error):
+            other, its_socket = _connect(self._settings, seconds=2)
+            with closing(its_socket), closing(other):
+                other.query(f"kill {self._connection.thread_id()}")
+
+    def _warnings(self) -> list[Notice]:
+        """The server only warns when it cuts a value short or puts NULL in its place."""
+        self._run("set sql_select_limit = default")
+        warnings = self._call(self._connection.show_warnings)
+        first_of_each = {int(number): text for _, number, text in reversed(warnings)}
+        notices = []
+        for number, text in sorted(first_of_each.items()):
+            reason = text.decode(errors="replace").rstrip(".")
+            if number in _CUT_SHORT:
+                raise OutsideError(
+                    "value_cut",
+                    f"The database cut the result short: {reason}.",
+                    "Raise the server's limit that it names, or ask for smaller values.",
+                )
+            notices.append(Notice("source_warning", f"The database warned: {reason} ({number})."))
+        return notices
+
+    def _run(self, *statements: str) -> None:
+        self._call(lambda: [self._connection.query(statement) for statement in statements])
+
+    def _call(self, function: Callable[..., Outcome], *arguments: object) -> Outcome:
+        future = self._driver.submit(function, *arguments)
+        while wait([future], base.PULSE_SECONDS).not_done:
+            self._pulse()
+        self._pulse()
+        try:
+            return future.result()
+        except pymysql.Error as error:
+            raise _explain(error) from None
+
+
+def _settings(url: str) -> dict[str, Any]:
+    try:
+        parts = urlsplit(url)
+        port = parts.port or 3306
+    except ValueError:
+        raise bad_url("Its host or port cannot be read") from None
+    extra: dict[str, Any] = dict(parse_qsl(parts.query))
+    if "@" in parts.path + parts.fragment or not extra.keys() <= _URL_SETTINGS:
+        raise bad_url(f"After the database, it may only set {', '.join(sorted(_URL_SETTINGS))}")
+    return {
+        **extra,
+        "host": parts.hostname or "localhost",
+        "port": port,
+        "user": unquote(parts.username or "") or None,
+        "password": unquote_to_bytes(parts.password or ""),
+        "database": unquote(parts.path.lstrip("/")) or None,
+        "charset": "utf8mb4",
+        "ssl_verify_identity": "ssl_ca" in extra,
+    }
+
+
+def _connect(
+    settings: dict[str, Any], seconds: float = base.CONNECT_SECONDS
+) -> tuple[Any, socket.socket]:
+    """The connection, and a second handle on its socket."""
+    try:
+        connection = pymysql.connect(
+            **settings,
+            conv=encoders,
+            use_unicode=False,
+            autocommit=None,
+            program_name="outlade",
+            connect_timeout=seconds,
+            read_timeout=seconds,
+        )
+    except (pymysql.Error, OSError) as error:
+        raise base.unreachable(str(error.args[-1])) from None
+    # That limit was for a server that never says hello. A query may be silent for long.
+    connection._read_timeout = None
+    own = connection._sock
+    return connection, socket.fromfd(own.fileno(), own.family, own.type)
+
+
+def _with_whole_floats(statement: str, fields: Sequence[Any], limited: bool) -> str:
+    """The server prints six digits of a FLOAT, and all of a DOUBLE."""
+    names = [f"c{position}" for position in range(len(fields))]
+    shown = [f"{n} * 1e0" if is_single_float(f) else n for n, f in zip(names, fields, strict=True)]
+    # Without a LIMIT the server would ignore the inner query's ORDER BY.
+    inner = statement if limited else f"{statement} limit {_ALL_ROWS}"
+    table = f"outlade_query({', '.join(names)})"
+    return f"with {table} as ({inner}) select {', '.join(shown)} from outlade_query"
+
+
+def _literal(placeholder: Placeholder, value: object) -> str:
+    if placeholder.membership:
+        items = ", ".join(map(_quoted, base.listed(value)))
+        return f"{placeholder.membership} ({items or 'select null from dual where false'})"
+    counts_rows = placeholder.follows[-1] in ("limit", "offset")
+    if counts_rows and isinstance(value, Untyped) and value.isascii() and value.isdigit():
+        return value
+    return _quoted(value)
+
+
+def _quoted(value: object) -> str:
+    if value is None:
+        return "null"
+    if isinstance(value, int | Decimal):
+        return parameter_text(value)
+    if isinstance(value, datetime):
+        return f"'{value.replace(tzinfo=None)}'"  # Both it and the session are in UTC.
+    if isinstance(value, list):
+        value = json.dumps(parameter_json(value))
+    return f"'{escape_string(value.isoformat() if isinstance(value, date) else str(value))}'"
+
+
+def _explain(error: Any) -> OutladeError:
+    number, reason = error.args[0], str(error.args[-1])
+    if number in _PASSING or not isinstance(number, int) or not number:
+        return base.interrupted(reason or "the connection is closed")
+    if number in _TIMEOUTS:
+        return base.timed_out()
+    if number in _SERVER_FAULTS:
+        return base.source_failed(reason)
+    if number == _READ_ONLY:
+        return not_a_query("The query tries to write.")
+    return base.bad_query(reason)

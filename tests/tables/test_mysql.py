@@ -1,0 +1,99 @@
+import outlade
+from tests.support.mariadb import PASSWORD
+from tests.tables.support import captured, codes_of, refused, rows_of, types_of
+
+LONG = "123456789012.123456789012345678901234567890"
+VALUES = [
+    ("decimal(42, 30)", LONG, "decimal", LONG),
+    ("decimal(6, 2) zerofill", "0.5", "decimal", "0.50"),
+    ("bigint unsigned", "7", "integer", 7),
+    ("bigint unsigned", str(2**64 - 1), "decimal", str(2**64 - 1)),
+    ("int(5) zerofill", "42", "integer", 42),
+    ("bit(9)", "b'100000001'", "integer", 257),
+    ("double", "0.30000000000000004", "float", 0.30000000000000004),
+    ("timestamp(3) null", "'2026-10-25 02:30:00.250'", "timestamp", "2026-10-25T00:30:00.25Z"),
+    ("datetime", "'1874-06-09 10:00:00'", "datetime", "1874-06-09T10:00:00"),
+    ("date", "'0000-00-00'", "text", "0000-00-00"),
+    ("time(2)", "'10:00:00.50'", "time", "10:00:00.5"),
+    ("time", "'-838:59:00'", "interval", "PT-838H-59M"),
+    ("varbinary(9)", "x'00ff10'", "binary", "AP8Q"),
+    ("varchar(9) character set latin1", "'é'", "text", "é"),
+    ("enum('a', 'b')", "'b'", "text", "b"),
+]
+
+
+def test_every_type_is_exact(mysql):
+    declared, literals, kinds, values = zip(*VALUES, strict=True)
+    columns = ", ".join(f"c{number} {kind}" for number, kind in enumerate(declared))
+    mysql.run(
+        "set time_zone = '+02:00', sql_mode = ''",
+        f"create table t ({columns})",
+        f"insert into t values ({', '.join(literals)}), ({', '.join(['null'] * len(VALUES))})",
+    )
+    table = captured(db=mysql.url, table="t")
+    assert types_of(table) == list(kinds)
+    assert rows_of(table) == [values, (None,) * len(values)]
+    assert codes_of(table.snapshot) == ["kept_as_stored"]
+
+
+def test_the_servers_own_settings_change_nothing(mysql):
+    odd = "sql_select_limit = 1, group_concat_max_len = 4, sql_mode = 'NO_BACKSLASH_ESCAPES'"
+    mysql.run(*(f"set global {setting}" for setting in odd.split(", ")))
+    try:
+        query = "select group_concat(:s) as s from seq_1_to_4 group by seq % 2"
+        assert mysql.rows(query, s="a\\'b") == [("a\\'b,a\\'b",)] * 2
+    finally:
+        mysql.run(*(f"set global {setting.split()[0]} = default" for setting in odd.split(", ")))
+
+
+def test_a_late_value_changes_the_type_of_all(mysql):
+    query = "select cast(seq + 9223372036854772000 as unsigned) as n from seq_1_to_4000"
+    table = mysql.capture(query)
+    assert types_of(table) == ["decimal"]
+    assert rows_of(table) == [(str(9223372036854772000 + n),) for n in range(1, 4001)]
+
+
+def test_a_value_that_the_server_drops_fails_the_export(mysql):
+    with refused("value_cut", "max_allowed_packet"):
+        mysql.capture("select repeat('x', 2000000000) as s")
+
+
+def test_other_warnings_become_notices(mysql):
+    assert codes_of(mysql.capture("select '1abc' = 1 as n").snapshot) == ["source_warning"]
+
+
+def test_a_float_keeps_the_digits_that_the_server_does_not_print(mysql):
+    mysql.run("create table t (f float)", "insert into t values (1234567), (0.1), (null)")
+    table = captured(db=mysql.url, table="t")
+    assert rows_of(table) == [(1234567.0,), (0.1,), (None,)]
+    for ending in ("", " limit 9"):
+        query = f"with u as (select f from t) select f, f from u order by f desc{ending}"
+        assert mysql.rows(query) == [(1234567.0,) * 2, (0.1,) * 2, (None,) * 2]
+
+
+def test_no_query_writes_a_file(mysql, tmp_path):
+    for clause in (f"into outfile '{tmp_path}/f'", f"/*!50000into outfile '{tmp_path}/f' */"):
+        with refused("not_a_query"):
+            mysql.capture(f"select 1 {clause}")
+
+
+def test_a_connection_that_dies_in_the_middle_is_no_success(mysql, tmp_path):
+    killed = []
+
+    def kill_once(stage, done, total):
+        if stage == "capture" and done and not killed:
+            others = "select id from information_schema.processlist where info like 'select seq%'"
+            killed.extend(mysql.run(others))
+            mysql.run(f"kill {killed[0][0]}")
+
+    query = "select seq, repeat('x', 4000) as s from seq_1_to_10000"
+    result = outlade.export(db=mysql.url, query=query, out=tmp_path / "out", progress=kill_once)
+    assert len(result.manifest["predicate"]["attempts"]) == 2
+    lines = (result.path / "export.csv").read_text().splitlines()[1:]
+    assert [int(line.partition(",")[0]) for line in lines] == list(range(1, 10001))
+
+
+def test_a_wrong_password_is_not_repeated(mysql):
+    with refused("source_unreachable", "Access denied") as caught:
+        captured(db=mysql.url.replace(PASSWORD, "hunter2"), table="t")
+    assert "hunter2" not in str(caught.value)
