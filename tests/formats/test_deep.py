@@ -10,6 +10,8 @@ from PIL import Image
 
 import outlade
 from outlade.pades import update
+from outlade.tables.writers.jsonl import write_jsonl
+from tests.formats.support import Rendered, table_of
 from tests.support.authority import CertificateAuthority, timestamp_server, write_signing_config
 from tests.support.packages import sign_again, zip_of
 from tests.support.tools import run_outlade
@@ -166,6 +168,15 @@ def test_a_manifest_that_gives_no_way_to_the_rows_checks_nothing(export, change)
     package = export(formats="jsonl,xlsx")
     sign_again(package, lambda statement: change(statement["predicate"]))
     assert outcomes(package) == {"rows.jsonl": "not_checked", "rows.xlsx": "not_checked"}
+
+
+def test_rows_that_no_source_would_give_are_not_rendered(export):
+    package = export(formats="jsonl,xlsx", columns="at")
+    table = table_of({"at": "timestamp"}, [("2026-13-45T99:00:00Z",)] * 3)
+    put_and_sign(package, "rows.jsonl", Rendered(write_jsonl, table).data)
+    digest = table.snapshot.digest
+    sign_again(package, lambda signed: signed["predicate"]["datasets"][0].update(digest=digest))
+    assert outcomes(package) == {"rows.jsonl": "agreed", "rows.xlsx": "not_checked"}
 
 
 def test_several_datasets_share_one_workbook(export, tmp_path):

@@ -53,6 +53,12 @@ ONLY_POSTGRES = [
     ("date", some.DAYS.map(str) | some.INFINITE),
     ("timestamp", some.times(RECENT, "Z")[0] | some.INFINITE),
     ("interval", some.INTERVALS),
+    (("array", "interval"), some.arrays(some.INTERVALS)),
+    (("array", "boolean"), some.arrays(st.booleans())),
+    (("array", "float"), some.arrays(FINITE | st.just("NaN"))),
+    (("array", "uuid"), some.arrays(some.UUIDS)),
+    (("array", "time"), some.arrays(some.times(st.times())[2])),
+    (("array", "timestamp"), some.arrays(some.times(some.MOMENTS, "Z")[2] | some.INFINITE)),
     (("array", "decimal"), some.arrays(some.decimals(6, some.ANY_SCALE))),
 ]
 KINDS = {

@@ -41,8 +41,9 @@ def check_renditions(
     formats = sorted({format for name in names if (format := _format_of(name))})
     try:
         results = write_formats(formats, rebuilt, claim.options, output, progress)
-    except (InputError, CheckError) as error:
-        reason = f"The rows cannot be rendered again. {error.message}"
+    except (InputError, CheckError, ValueError, LookupError) as error:
+        # A stranger's rows can have their digest and still be none that a source would give.
+        reason = f"The rows cannot be rendered again: {getattr(error, 'message', error)}"
         yield from (Finding(name, "not_checked", reason) for name in names)
         return
     libraries = {f.name: result.renderer for result in results.values() for f in result.files}
