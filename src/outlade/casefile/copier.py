@@ -1,0 +1,167 @@
+"""Copies objects from one source into an output, under new numbers and with streams untouched.
+
+Every object of an output passes through here, so what is withheld here cannot leak.
+"""
+
+import re
+import zlib
+from collections.abc import Callable, Container, Iterator
+
+import pikepdf
+from pikepdf import Dictionary, Stream
+
+from outlade.casefile.objects import Obj, Ref, as_list, discard, name_of, unparse
+from outlade.casefile.source import Source
+from outlade.typeset.objects import PdfFile
+
+NULL = b"null"
+
+# qpdf spells objects with one space between tokens, and escapes every bracket in a string.
+_STRING = rb"\((?:[^\\)]|\\.)*+\)"
+_REFERENCE = re.compile(_STRING + rb"| (\d++ \d++ R)", re.DOTALL)
+_TAG_KEY = re.compile(_STRING + rb"|(/StructParents?) (\d++)(?: (\d++) R)?", re.DOTALL)
+_NULL_ENTRY = re.compile(rb"(?:/[^ /]* )?null ")
+_SUSPECT = re.compile(rb"/(?:Type /(?:Page|Catalog)|S /(?:JavaScript|Launch)|Crypt|Resources)")
+_NEVER_BY_REFERENCE = {"/Page", "/Pages", "/Catalog", "/JavaScript", "/Launch"}
+
+
+def read_object(obj: Obj) -> tuple[bytes, bytes | None]:
+    """An object's text and, for a stream, its data as stored."""
+    return _text(obj), obj.read_raw_bytes() if isinstance(obj, Stream) else None
+
+
+def _text(obj: Obj) -> bytes:
+    if isinstance(obj, Stream):
+        obj = obj.stream_dict
+        discard(obj, "/Length")
+    text: bytes = obj.unparse(True)
+    return text
+
+
+def checksum(text: bytes, data: bytes | None) -> int:
+    """Equal for equal objects. An entry that is null is the same as none."""
+    if NULL in text:
+        text = _NULL_ENTRY.sub(b"", text)
+    return zlib.crc32(text, zlib.crc32(data) if data else 0)
+
+
+class Copier:
+    def __init__(
+        self,
+        source: Source,
+        file: PdfFile,
+        checksums: dict[int, int],
+        *,
+        withheld: Container[Ref],
+        tag_keys: Iterator[int] | None,
+        prepare: Callable[[Obj], object] | None,
+    ) -> None:
+        """`tag_keys` gives new keys into the tag tree. `prepare` sees all that has resources."""
+        self._pdf = source.pdf
+        self._file = file
+        self._checksums = checksums
+        self._withheld = withheld
+        self._allowed: set[Ref] = set()
+        self._new_tag_keys = tag_keys
+        self._prepare = prepare
+        self._waiting: list[tuple[int, Ref, Obj, bytes | None]] = []
+        self._edits: dict[Ref, Obj] = {}
+        self.copies: dict[Ref, Ref] = {}
+        """The reference in the output for each reference in the source."""
+        self.tag_keys: dict[int, int] = {}
+
+    def admit(self, obj: Obj) -> Ref:
+        """Copy an object even if references alone would not reach it."""
+        ref = obj.unparse()
+        return self.copies.get(ref) or self._enqueue(ref, obj, None)
+
+    def allow(self, obj: Obj) -> None:
+        """Let references reach an object that would be withheld."""
+        self._allowed.add(obj.unparse())
+
+    def edit(self, obj: Obj) -> Obj:
+        """Admit a dictionary, and return what is written in its place. The source keeps its own."""
+        ref = obj.unparse()
+        if ref not in self._edits:
+            self.admit(obj)
+            self._edits[ref] = obj.copy()
+        return self._edits[ref]
+
+    def stand_in(self, output_ref: Ref) -> Obj:
+        """An object by which edits can refer to something that is only in the output."""
+        placeholder = self._pdf.make_indirect(Dictionary())
+        self.copies[placeholder.unparse()] = output_ref
+        return placeholder
+
+    def spell(self, value: Obj) -> bytes:
+        """A value as the output must spell it. What it refers to is copied too."""
+        return self._translate(b" " + unparse(value))[1:]
+
+    def drain(self) -> None:
+        """Write all that was admitted, and all that it refers to."""
+        while self._waiting:
+            batch, self._waiting = self._waiting, []
+            for number, ref, obj, text in batch:
+                if ref in self._edits:
+                    text = self._edits.pop(ref).unparse()
+                text = self._translate(text or _text(obj))
+                data = obj.read_raw_bytes() if isinstance(obj, Stream) else None
+                if data is None:
+                    self._file.add(text, number)
+                else:
+                    self._file.add_stream(data, text[2:-2], number, packed=False)
+                self._checksums[number] = checksum(text, data)
+
+    def _translate(self, text: bytes) -> bytes:
+        if b"/StructParent" in text:
+            text = _TAG_KEY.sub(self._tag_key, text)
+        return _REFERENCE.sub(self._reference, text) if b" R" in text else text
+
+    def _reference(self, match: re.Match[bytes]) -> bytes:
+        ref = match[1]
+        return match[0] if ref is None else b" " + (self.copies.get(ref) or self._meet(ref))
+
+    def _meet(self, ref: Ref) -> Ref:
+        if ref in self._withheld and ref not in self._allowed:
+            return NULL
+        number, generation, _ = ref.split()
+        obj: Obj = self._pdf.get_object(int(number), int(generation))
+        if obj is None:
+            return NULL
+        text = _text(obj)
+        if _SUSPECT.search(text):
+            if {name_of(obj.get("/Type")), name_of(obj.get("/S"))} & _NEVER_BY_REFERENCE:
+                return NULL
+            if self._prepare and "/Resources" in obj:
+                self._prepare(obj)
+            if isinstance(obj, Stream):
+                _drop_crypt_filter(obj.stream_dict)
+            text = _text(obj)
+        return self._enqueue(ref, obj, text)
+
+    def _enqueue(self, ref: Ref, obj: Obj, text: bytes | None) -> Ref:
+        number = self._file.reserve()
+        self._waiting.append((number, ref, obj, text))
+        copy = self.copies[ref] = b"%d 0 R" % number
+        return copy
+
+    def _tag_key(self, match: re.Match[bytes]) -> bytes:
+        entry, key, generation = match.groups()
+        if entry is None:
+            return match[0]
+        if self._new_tag_keys is None:
+            return entry + b" " + NULL
+        old = int(key)
+        if generation:
+            old = pikepdf.as_int(self._pdf.get_object(old, int(generation)), -1)
+        if old not in self.tag_keys:
+            self.tag_keys[old] = next(self._new_tag_keys)
+        return b"%b %d" % (entry, self.tag_keys[old])
+
+
+def _drop_crypt_filter(entries: Obj) -> None:
+    """The data arrives decrypted. The filter, if there is one, comes first."""
+    filters = as_list(entries.get("/Filter"))
+    if filters and filters[0] == "/Crypt":
+        entries["/Filter"] = pikepdf.Array(filters[1:])
+        entries["/DecodeParms"] = pikepdf.Array(as_list(entries.get("/DecodeParms"))[1:])

@@ -1,0 +1,134 @@
+"""Pages as pictures, drawn by PDFium: thumbnails, and the comparison of two pages."""
+
+import ctypes
+import io
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import pypdfium2 as pdfium
+from PIL import Image, ImageChops
+
+from outlade.casefile.objects import Box
+from outlade.casefile.origins import no_such_page
+from outlade.casefile.source import unreadable
+
+RENDERER = f"PDFium {pdfium.version.PDFIUM_INFO}"
+
+_PIXELS_PER_POINT = 1.0
+_LONGEST_SIDE = 2000
+_MAX_THUMBNAIL_WIDTH = 2000
+# A picture that became page content is blended in another order, which moves a level or two.
+_TOLERANCE = 8
+_MARGIN_PIXELS = 2
+# PDFium allows one thread at a time, whatever the document.
+_PDFIUM = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Difference:
+    index: int
+    expected: Image.Image
+    found: Image.Image
+    region: list[int] | None
+    """Left, top, right and bottom, in the pictures' pixels."""
+
+
+class Comparison:
+    """Compares pages of one output with their sources, of which it keeps one open at a time."""
+
+    def __init__(self, output: Path | BinaryIO) -> None:
+        self._output = output
+        self._open: dict[Path | BinaryIO, Any] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with _PDFIUM:
+            for document in self._open.values():
+                document.close()
+
+    def compare(
+        self, index: int, source: Path, position: int, changed: Sequence[Box], always: bool
+    ) -> Difference | None:
+        """`changed` are areas, in the page's own space, that are meant to differ."""
+        with _PDFIUM:
+            for other in self._open.keys() - {source, self._output}:
+                self._open.pop(other).close()
+            expected, _ = self._draw(source, position, ())
+            found, masks = self._draw(self._output, index, changed)
+        if expected is None or found is None or expected.size != found.size:
+            blank = Image.new("RGB", (1, 1))
+            expected, found = expected or blank, found or blank
+            return Difference(index, expected, found, [0, 0, *found.size])
+        delta = ImageChops.difference(expected, found)
+        for mask in masks:
+            delta.paste(0, mask)
+        region = delta.getbbox() and delta.point(lambda level: level > _TOLERANCE).getbbox()
+        if region or always:
+            return Difference(index, expected, found, list(region) if region else None)
+        return None
+
+    def _draw(
+        self, file: Path | BinaryIO, index: int, areas: Sequence[Box]
+    ) -> tuple[Image.Image | None, list[tuple[int, int, int, int]]]:
+        """No picture if PDFium cannot draw the page, which then counts as different."""
+        try:
+            if file not in self._open:
+                self._open[file] = pdfium.PdfDocument(file)
+            with closing(self._open[file][index]) as page:
+                scale = min(_PIXELS_PER_POINT, _LONGEST_SIDE / max(*page.get_size(), 1))
+                with closing(_render(page, scale)) as bitmap:
+                    place = bitmap.get_posconv(page).to_bitmap
+                    masks = [_around(place(*area[:2]), place(*area[2:])) for area in areas]
+                    return bitmap.to_pil().convert("RGB"), masks
+        except (pdfium.PdfiumError, ValueError):
+            return None, []
+
+
+def _render(page: Any, scale: float) -> Any:
+    """PDFium leaves fields and signatures to its form filler. As stamps they are simply drawn."""
+    raw = pdfium.raw
+    stamp = ctypes.cast(ctypes.c_char_p("Stamp\0".encode("utf-16-le")), raw.FPDF_WIDESTRING)
+    for number in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, number)
+        if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_WIDGET:
+            raw.FPDFAnnot_SetStringValue(annotation, b"Subtype", stamp)
+        raw.FPDFPage_CloseAnnot(annotation)
+    return page.render(scale=scale)
+
+
+def _around(one: tuple[int, int], other: tuple[int, int]) -> tuple[int, int, int, int]:
+    (left, right), (top, bottom) = map(sorted, zip(one, other, strict=True))
+    margin = _MARGIN_PIXELS
+    return left - margin, top - margin, right + margin + 1, bottom + margin + 1
+
+
+@contextmanager
+def _document(path: Path, name: str) -> Iterator[Any]:
+    try:
+        with _PDFIUM, closing(pdfium.PdfDocument(path)) as document:
+            yield document
+    except pdfium.PdfiumError:
+        raise unreadable(name, "it cannot be drawn") from None
+
+
+def thumbnail(path: Path, page: int = 1, width: int = 240, *, name: str = "The PDF") -> bytes:
+    """A PNG of one page, counted from 1, at most twice as high as it is wide."""
+    width = min(max(width, 1), _MAX_THUMBNAIL_WIDTH)
+    with _document(path, name) as document:
+        if not 1 <= page <= len(document):
+            raise no_such_page(page, len(document), name)
+        with closing(document[page - 1]) as chosen:
+            across, down = chosen.get_size()
+            scale = math.nextafter(width / max(across, down / 2, 1), 0)
+            with closing(_render(chosen, scale)) as bitmap:
+                picture = bitmap.to_pil().convert("RGB")
+    stream = io.BytesIO()
+    picture.save(stream, "PNG")
+    return stream.getvalue()

@@ -1,0 +1,151 @@
+"""Cuts resources down to what is drawn. Many files list every page's images on every page."""
+
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import pikepdf
+from pikepdf import Dictionary, Stream
+
+from outlade.casefile.objects import (
+    Obj,
+    Ref,
+    as_list,
+    dictionary,
+    discard,
+    name_of,
+    ref_of,
+    streams,
+)
+from outlade.casefile.source import content_of
+
+Use = tuple[str, str]
+"""A category of resource and a name in it."""
+
+_CATEGORIES = {
+    "Do": "/XObject",
+    "Tf": "/Font",
+    "gs": "/ExtGState",
+    "sh": "/Shading",
+    "cs": "/ColorSpace",
+    "CS": "/ColorSpace",
+    "scn": "/Pattern",
+    "SCN": "/Pattern",
+    "BDC": "/Properties",
+    "DP": "/Properties",
+}
+_OPERATORS = " ".join([*_CATEGORIES, "BI", "ID", "EI"])
+_ALWAYS_USED = {("/ColorSpace", f"/Default{space}") for space in ("Gray", "RGB", "CMYK")}
+_FONT_CHOICE = re.compile(rb"(/[\w.+-]+) [\d.]+ Tf")
+
+
+def parse_content(holder: Obj, operators: str = "") -> list[Obj]:
+    """The instructions of a page or stream, as far as they can be read, as in a viewer."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return list(pikepdf.parse_content_stream(holder, operators))
+
+
+class Pruner:
+    """Changes a source in memory. What a page draws is the same in every part."""
+
+    def __init__(self) -> None:
+        self._outer_uses: dict[Ref, set[Use]] = {}
+
+    def prune(self, holder: Obj, annotations: Iterable[Obj] = ()) -> set[Use]:
+        """Prune a page, a content stream or a Type 3 font. Returns what it takes from outside."""
+        ref = ref_of(holder)
+        if ref in self._outer_uses:
+            return self._outer_uses[ref]
+        outer: set[Use] = set()
+        if ref:
+            self._outer_uses[ref] = outer
+        # An editor's private data can hold its whole document.
+        discard(holder, "/PieceInfo")
+        resources = dictionary(holder, "/Resources")
+        if not self._shows_all_its_fonts(holder, resources):
+            borrowed = [self.prune(stream) for item in annotations for stream in _appearances(item)]
+            kept = self._select(resources, _uses(holder).union(*borrowed), outer)
+            if "/Resources" in holder:
+                holder["/Resources"] = kept
+        return outer
+
+    def _shows_all_its_fonts(self, holder: Obj, resources: Obj) -> bool:
+        """The usual page of text needs no parsing."""
+        if holder.get("/Type") != "/Page" or not resources.keys() <= {"/Font", "/ProcSet"}:
+            return False
+        fonts = dictionary(resources, "/Font")
+        content = content_of(holder)
+        for name, font in fonts.items():
+            at = content.find(name.encode(errors="surrogateescape") + b" ")
+            choice = _FONT_CHOICE.match(content, max(at, 0))
+            line = content[content.rfind(b"\n", 0, max(at, 0)) + 1 : at]
+            if at < 0 or not choice or b"(" in line or b"%" in line or _is_type3(font):
+                return False
+        return True
+
+    def _select(self, resources: Obj, uses: set[Use], outer: set[Use]) -> Obj:
+        kept: dict[str, Obj] = defaultdict(Dictionary)
+        pending, seen = sorted(uses | _ALWAYS_USED), set()
+        while pending:
+            category, name = use = pending.pop()
+            if use in seen:
+                continue
+            seen.add(use)
+            listed = dictionary(resources, category)
+            if name in listed:
+                kept[category][name] = listed[name]
+                pending += sorted(self._inner_uses(category, listed[name]))
+            else:
+                # Viewers look a missing name up in the resources of whatever draws this stream.
+                outer.add(use)
+        if "/ProcSet" in resources:
+            kept["/ProcSet"] = resources["/ProcSet"]
+        return Dictionary(kept)
+
+    def _inner_uses(self, category: str, resource: Obj) -> set[Use]:
+        if category == "/ExtGState" and isinstance(resource, Dictionary):
+            resource = dictionary(resource, "/SMask").get("/G")
+        if _is_type3(resource):
+            return self.prune(resource)
+        if not isinstance(resource, Stream) or category in ("/Shading", "/ColorSpace"):
+            return set()
+        if resource.get("/Subtype") == "/Image":
+            discard(resource, "/PieceInfo")
+            return _colour_spaces(resource)
+        return self.prune(resource)
+
+
+def _appearances(annotation: Obj) -> Iterator[Obj]:
+    for mode in dictionary(annotation, "/AP").values():
+        states = mode.values() if isinstance(mode, Dictionary) else [mode]
+        yield from (state for state in states if isinstance(state, Stream))
+
+
+def _is_type3(font: Obj) -> bool:
+    return isinstance(font, Dictionary) and "/CharProcs" in font
+
+
+def _uses(holder: Obj) -> set[Use]:
+    if _is_type3(holder):
+        glyphs = dictionary(holder, "/CharProcs").values()
+        return {use for glyph in glyphs if isinstance(glyph, Stream) for use in _uses(glyph)}
+    if not isinstance(holder, Stream) and holder.get("/Type") != "/Page":
+        return set()
+    if not isinstance(holder, Stream):
+        holder["/Contents"] = pikepdf.Array(streams(holder.get("/Contents")))
+    uses = set()
+    for instruction in parse_content(holder, _OPERATORS):
+        if isinstance(instruction, pikepdf.ContentStreamInlineImage):
+            uses |= _colour_spaces(instruction.iimage.obj)
+            continue
+        category = _CATEGORIES.get(str(instruction.operator), "")
+        names = [name_of(operand) for operand in instruction.operands]
+        # Marked content names its tag first.
+        uses.update((category, name) for name in names[category == "/Properties" :] if name)
+    return uses
+
+
+def _colour_spaces(image: Obj) -> set[Use]:
+    return {("/ColorSpace", name_of(item)) for item in as_list(image.get("/ColorSpace"))}

@@ -1,0 +1,259 @@
+"""One input, opened for reading. Edits to it stay in memory."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO
+
+import pikepdf
+from pikepdf import Array, Dictionary, Stream
+
+from outlade.casefile.labels import Label, expand
+from outlade.casefile.objects import (
+    Box,
+    Obj,
+    Ref,
+    as_list,
+    dictionaries,
+    dictionary,
+    name_of,
+    ref_of,
+    streams,
+    text_of,
+    tree_entries,
+)
+from outlade.casefile.request import MAX_FILE_BYTES, MAX_PAGES
+from outlade.errors import InputError, LimitError
+
+# An unlocked copy is whole, so it has to say that its original was not.
+_REPAIRED_MARK = "/OutladeRepaired"
+_HEAD_BYTES = 1024
+_TAIL_BYTES = 1 << 16
+_ENDING = re.compile(rb"%%EOF|startxref\s+\d+\s")
+_MORE_OBJECTS = re.compile(rb"\A\s*(?:\d+ \d+ obj|xref\s)|endobj")
+_STYLES = {"/D", "/R", "/r", "/A", "/a"}
+
+
+class Source:
+    def __init__(self, pdf: pikepdf.Pdf, name: str) -> None:
+        self.pdf = pdf
+        self.name = name
+        self.root: Obj = pdf.Root
+        declared = dictionary(self.root, "/Pages").get_int("/Count") or 0
+        self.pages: list[Obj] = [page.obj for page in pdf.pages]
+        self.refs: list[Ref] = [page.unparse() for page in self.pages]
+        self.index_of = {ref: index for index, ref in enumerate(self.refs)}
+        self.contents = [streams(page.get("/Contents")) for page in self.pages]
+        """Each page's own content, without what is drawn over it here."""
+        self.annotations: dict[int, list[Obj]] = {
+            index: [self.indirect(item) for item in dictionaries(page["/Annots"])]
+            for index, page in enumerate(self.pages)
+            if "/Annots" in page
+        }
+        self.findings: dict[str, set[int | None]] = defaultdict(set)
+        """The indexes of the pages on which each thing was found. None is the file as a whole."""
+        self.changed_areas: dict[int, list[Box]] = defaultdict(list)
+        """Where a page is meant to look different."""
+        self.removed: set[Ref] = set()
+        """Objects that nothing in an output may refer to."""
+        self.removed_marks: set[tuple[Ref, int]] = set()
+        """The page and MCID of tagged content that was removed."""
+        self._enclosed: list[pikepdf.Pdf] = []
+        self._damaged = _REPAIRED_MARK in self.root
+        self._check_pages(declared)
+
+    def _check_pages(self, declared: int) -> None:
+        if len(self.pages) > MAX_PAGES:
+            raise too_many_pages(self.name)
+        if not self.pages:
+            raise unreadable(self.name, "it has no pages")
+        if len(self.pages) < declared and self.damaged:
+            raise unreadable(self.name, f"only {len(self.pages)} of its {declared} pages are left")
+
+    @property
+    def damaged(self) -> bool:
+        """Whether anything that was read so far had to be repaired."""
+        self._damaged |= bool(self.pdf.get_warnings())
+        return self._damaged
+
+    def require_content(self, indexes: Iterable[int]) -> None:
+        """A repair may mend a file's index, but must not turn a page blank."""
+        if not self.damaged:
+            return
+        for index in indexes:
+            page = self.pages[index]
+            listed = as_list(page.get("/Contents"))
+            lost = not listed and dict(page.items()).get("/Contents", ()) is None
+            if lost or len(streams(page.get("/Contents"))) < len(listed):
+                raise unreadable(self.name, f"the content of page {index + 1} is missing")
+
+    @cached_property
+    def saving_stream(self) -> Obj:
+        """Shared by all pages that are drawn over."""
+        return self.pdf.make_stream(b"q\n")
+
+    def enclose(self, other: pikepdf.Pdf) -> pikepdf.Pdf:
+        """Keep alive a PDF whose streams were copied into this one; they are read when written."""
+        self._enclosed.append(other)
+        return other
+
+    def indirect(self, value: Obj) -> Obj:
+        return value if value.is_indirect else self.pdf.make_indirect(value.copy())
+
+    def remove_annotations(self, index: int, unwanted: Iterable[Obj]) -> None:
+        self.removed.update(item.unparse() for item in unwanted)
+        self.annotations[index] = [
+            item
+            for item in self.annotations[index]
+            if item.unparse() not in self.removed and not self._is_popup_of_removed(item)
+        ]
+
+    def _is_popup_of_removed(self, item: Obj) -> bool:
+        if item.get("/Subtype") != "/Popup" or ref_of(item.get("/Parent")) not in self.removed:
+            return False
+        self.removed.add(item.unparse())
+        return True
+
+    @cached_property
+    def named_destinations(self) -> dict[bytes, Obj]:
+        """PDF 1.1 keeps them in a dictionary, later versions in a name tree."""
+        old = dictionary(self.root, "/Dests").items()
+        new = tree_entries(dictionary(self.root, "/Names", "/Dests"), "/Names")
+        found = {key[1:].encode(errors="surrogateescape"): value for key, value in old}
+        return found | {pikepdf.as_bytes(key, b""): value for key, value in new}
+
+    def destination(self, value: Obj) -> Obj:
+        """Any kind of destination as an array that starts with one of our pages, or None."""
+        if isinstance(value, pikepdf.Name | pikepdf.String):
+            key = bytes(value)[1:] if isinstance(value, pikepdf.Name) else bytes(value)
+            value = self.named_destinations.get(key)
+        if isinstance(value, Dictionary):
+            value = value.get("/D")
+        if not isinstance(value, Array) or not len(value):
+            return None
+        # Only links to other files should give a page's number, but viewers follow these too.
+        number = pikepdf.as_int(value[0])
+        index = self.index_of.get(ref_of(value[0])) if number is None else number
+        if index is None or not 0 <= index < len(self.pages):
+            return None
+        return Array([self.pages[index], *as_list(value)[1:]])
+
+    @property
+    def labelled(self) -> bool:
+        return "/PageLabels" in self.root
+
+    @cached_property
+    def labels(self) -> list[Label]:
+        starts = {}
+        for key, run in tree_entries(dictionary(self.root, "/PageLabels"), "/Nums"):
+            index = pikepdf.as_int(key, -1)
+            if isinstance(run, Dictionary) and 0 <= index < len(self.pages):
+                style = name_of(run.get("/S"))
+                style = style[1:] if style in _STYLES else ""
+                number = min(max(run.get_int("/St", 1), 0), 1 << 31) if style else 1
+                starts[index] = Label(text_of(run.get("/P")), style, number)
+        return expand(sorted(starts.items()), len(self.pages))
+
+    def write_unlocked(self, target: Path) -> None:
+        if self.damaged:
+            self.root[_REPAIRED_MARK] = True
+        # Pdf.save warns of widgets that no form lists; a merge lists them anyway.
+        if widgets := [a for items in self.annotations.values() for a in items if is_widget(a)]:
+            form = self.root["/AcroForm"] = dictionary(self.root, "/AcroForm").copy()
+            form["/Fields"] = Array([*as_list(form.get("/Fields")), *widgets])
+        with target.open("wb") as file:
+            self.pdf.save(
+                file,
+                compress_streams=False,
+                stream_decode_level=pikepdf.StreamDecodeLevel.none,
+                fix_metadata_version=False,
+                static_id=True,
+            )
+
+
+def is_widget(annotation: Obj) -> bool:
+    return bool(annotation.get("/Subtype") == "/Widget")
+
+
+def content_of(holder: Obj) -> bytes:
+    """The decoded content of a page, or of a stream."""
+    parts = [holder] if isinstance(holder, Stream) else streams(holder.get("/Contents"))
+    return b"\n".join(part.read_bytes(pikepdf.StreamDecodeLevel.specialized) for part in parts)
+
+
+@contextmanager
+def open_source(
+    file: Path | BinaryIO, name: str, passwords: Iterable[str] = ()
+) -> Iterator[Source]:
+    """Whatever the PDF library cannot read while this is open becomes an error by name."""
+    try:
+        with _unlock(file, name, passwords) as pdf:
+            yield Source(pdf, name)
+    except (pikepdf.PdfError, pikepdf.DataDecodingError) as error:
+        reason = str(error).replace(str(file), "").strip(": ").splitlines()[0][:200]
+        raise unreadable(name, reason) from None
+    except RecursionError:
+        raise unreadable(name, "its objects are nested too deeply") from None
+
+
+def _unlock(file: Path | BinaryIO, name: str, passwords: Iterable[str]) -> pikepdf.Pdf:
+    tried = ["", *passwords]
+    for password in tried:
+        try:
+            return pikepdf.open(file, password=password, conversion_mode="explicit")
+        except pikepdf.PasswordError:
+            continue
+    problem = "is not opened by any password given" if len(tried) > 1 else "needs a password"
+    raise InputError("pdf_locked", f"{name} {problem}.", "Give its password with --password.")
+
+
+def digest_pdf(path: Path, name: str) -> str:
+    """The SHA-256 of a file that begins and ends as a PDF does."""
+    with path.open("rb", buffering=0) as file:
+        if file.seek(0, 2) > MAX_FILE_BYTES:
+            raise LimitError(
+                "pdf_too_large",
+                f"{name} is over {MAX_FILE_BYTES // 10**9} GB.",
+                "Save it as several files, or scan it at a lower resolution.",
+            )
+        file.seek(max(file.tell() - _TAIL_BYTES, 0))
+        tail = file.read()
+        file.seek(0)
+        if b"%PDF-" not in file.read(_HEAD_BYTES):
+            raise InputError("not_a_pdf", f"{name} is not a PDF.", "Save or print it as a PDF.")
+        _require_ending(tail, name)
+        file.seek(0)
+        digest = hashlib.sha256()
+        while block := file.read(1 << 18):
+            digest.update(block)
+        return digest.hexdigest()
+
+
+def _require_ending(tail: bytes, name: str) -> None:
+    """A repair would pass an earlier revision, or the first pages, for the whole file."""
+    last = max(tail.rfind(b"%%EOF"), tail.rfind(b"startxref"))
+    ending = _ENDING.match(tail, last) if last >= 0 else None
+    if not ending or _MORE_OBJECTS.search(tail[ending.end() :]):
+        raise InputError(
+            "pdf_cut_short",
+            f"{name} is cut short: its end is missing.",
+            "Download or copy it again.",
+        )
+
+
+def unreadable(name: str, reason: str) -> InputError:
+    return InputError(
+        "pdf_unreadable",
+        f"{name} is damaged beyond repair: {reason}.",
+        "Get it again, or open it in a viewer and print it to a new PDF.",
+    )
+
+
+def too_many_pages(name: str) -> LimitError:
+    return LimitError(
+        "too_many_pages", f"{name} has over {MAX_PAGES:,} pages.", "Make several volumes of it."
+    )

@@ -1,0 +1,93 @@
+"""Page and Bates numbers, drawn upright in a corner of the page as it is seen."""
+
+import re
+from collections.abc import Iterable
+
+from outlade.casefile.drawing import (
+    View,
+    draw_over,
+    own_resources,
+    spell_matrix,
+    transformed,
+    view_of,
+)
+from outlade.casefile.numbering import Scheme
+from outlade.casefile.objects import Box, Obj, dictionary
+from outlade.casefile.origins import PageRecord
+from outlade.casefile.share import Share
+from outlade.typeset.embed import embed_fonts
+from outlade.typeset.lines import Line, Typesetter
+from outlade.typeset.objects import PdfFile
+
+_FONT_PREFIX = "OutladeStamp"
+_TAG_LENGTH = 8
+_SIZE = 11
+_SIDE_MARGIN = 28
+_EDGE_MARGIN = 18
+# On a sheet larger than this, numbers grow with it, so that they can be read when it is fitted.
+_USUAL_SIDE = 850
+
+
+class Stamper:
+    """All stamps are set first, so that every page can share the fonts."""
+
+    def __init__(
+        self, file: PdfFile, scheme: Scheme, records: Iterable[PageRecord], tag: str
+    ) -> None:
+        """`tag` keeps the fonts' names apart from those of any earlier bundle's stamps."""
+        self._scheme = scheme
+        self.typesetter = Typesetter(prefix=f"{_FONT_PREFIX}{tag[:_TAG_LENGTH]}F")
+        texts = dict.fromkeys(text for record in records for _, text in self._texts(record))
+        self._lines = {text: self.typesetter.regular.line(text) for text in texts}
+        listed = embed_fonts(file, self.typesetter.fonts)
+        self._fonts: list[tuple[bytes, bytes]] = re.findall(rb"(/\w+) ?(\d+ 0 R)", listed)
+
+    def _texts(self, record: PageRecord) -> list[tuple[str, str]]:
+        """Each stamp's corner and text."""
+        bates = self._scheme.bates
+        texts: list[tuple[str, str]] = [(bates.corner, str(record.bates))] if bates else []
+        if self._scheme.numbering:
+            is_taken = bates and bates.corner == "bottom-right"
+            texts.append(("bottom-center" if is_taken else "bottom-right", str(record.label)))
+        return texts
+
+    def stamp(self, share: Share, records: Iterable[PageRecord]) -> None:
+        """`records` are those of the share's pages, in their order."""
+        fonts = {name.decode(): share.copier.stand_in(ref) for name, ref in self._fonts}
+        source = share.source
+        for index, record in zip(share.selection.pages, records, strict=True):
+            page = source.pages[index]
+            view, row = view_of(page), _earlier_stamps(page, fonts)
+            content = b""
+            for corner, text in self._texts(record):
+                shown, area = _place(self._lines[text], view, corner, row)
+                content += shown
+                source.changed_areas[index].append(transformed(view.to_page, area))
+            listed = own_resources(page, "/Font")
+            for name, font in fonts.items():
+                listed[name] = font
+            template = b"/Artifact<</Type/Pagination>>BDC q %b cm %bQ EMC\n"
+            draw_over(source, index, template % (spell_matrix(view.to_page), content))
+
+
+def _earlier_stamps(page: Obj, own: Iterable[str]) -> int:
+    """How many bundles have numbered this page before. A new number must not cover theirs."""
+    names = dictionary(page, "/Resources", "/Font").keys() - set(own)
+    end = 1 + len(_FONT_PREFIX) + _TAG_LENGTH
+    return len({name[:end] for name in names if name.startswith(f"/{_FONT_PREFIX}")})
+
+
+def _place(line: Line, view: View, corner: str, row: int) -> tuple[bytes, Box]:
+    scale = max(min(view.width, view.height) / _USUAL_SIDE, 1)
+    # A small page gets smaller numbers rather than cut ones.
+    needed = line.points(_SIZE) + 2 * _SIDE_MARGIN
+    scale = min(scale, view.width / needed, view.height / (4 * (_EDGE_MARGIN + _SIZE)))
+    size = _SIZE * scale
+    width, side = line.points(size), _SIDE_MARGIN * scale
+    edge, across = corner.split("-")
+    x = {"left": side, "center": (view.width - width) / 2, "right": view.width - side - width}[
+        across
+    ]
+    inset = _EDGE_MARGIN * scale + row * size * 1.3
+    y = inset if edge == "bottom" else view.height - inset - size * 0.75
+    return line.show(x, y, size), (x - 1, y - size * 0.5, x + width + 1, y + size * 1.2)
