@@ -11,7 +11,7 @@ import click
 
 from outlade import __version__
 from outlade.errors import OutladeError, file_errors
-from outlade.isolate.startup import skip_unused_libraries
+from outlade.isolate.startup import start_quickly
 
 # Each module has a `command`, and imports what is slow to load only inside it.
 COMMANDS = {
@@ -66,7 +66,7 @@ def outlade() -> None:
 
 
 def main() -> None:
-    skip_unused_libraries()
+    start_quickly()
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
     try:

@@ -42,6 +42,9 @@ class PublicKey:
         with file_errors():
             return cls.from_pem(path.read_bytes(), str(path))
 
+    def __reduce__(self) -> tuple[object, tuple[bytes]]:
+        return PublicKey.from_pem, (self.pem.encode(),)
+
     @cached_property
     def pem(self) -> str:
         return self._key.public_bytes(serialization.Encoding.PEM, _SPKI).decode()

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Any
 
 from outlade.isolate.channel import Channel
-from outlade.isolate.startup import skip_unused_libraries
+from outlade.isolate.startup import start_quickly
 
 _PROGRESS_INTERVAL = 0.1
 
@@ -40,7 +40,7 @@ def serve(preload: list[str]) -> None:
     outgoing = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not land among the messages.
     channel = Channel(os.fdopen(os.dup(0), "rb"), outgoing, on_close=lambda: os._exit(0))
-    skip_unused_libraries()
+    start_quickly()
     for module in preload:
         import_module(module)
     while True:

@@ -1,5 +1,7 @@
 """A quick start for processes that are ours alone; a host application's is left as it is."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -10,7 +12,11 @@ class _NoPandas:
             raise ModuleNotFoundError("Outlade's own processes do not load pandas", name=name)
 
 
-def skip_unused_libraries() -> None:
+def start_quickly() -> None:
+    # Imports make many objects that live for ever: do not search them for garbage again and
+    # again, nor once more on the way out.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # numpy's linear algebra is never used, and its threads spin while we start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # pyarrow loads pandas wherever it is installed, which takes longer than a small export.
