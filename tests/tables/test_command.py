@@ -95,8 +95,8 @@ def test_all_formats_agree_while_a_writer_commits(postgresql, tmp_path):
     assert sorted(row["id"] for row in rows) == list(range(1, 5001))
     assert len({row["turn"] for row in rows}) == 1
     assert pyarrow.parquet.read_table(out / "export.parquet").to_pylist() == rows
-    with CalamineWorkbook.from_path(out / "export.xlsx", load_merged_cells=False) as workbook:
-        sheet = workbook.get_sheet_by_index(0).to_python()
+    with CalamineWorkbook.from_path(out / "export.xlsx") as workbook:
+        sheet = workbook.get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert sheet[1:] == [list(row.values()) for row in rows]
     assert outlade.verify(out, deep=True).ok
 

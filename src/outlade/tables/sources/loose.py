@@ -8,6 +8,7 @@ is read only to learn from, and the query runs again in the same transaction.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from types import NoneType
 from typing import Any
 
@@ -74,7 +75,7 @@ def read_loosely(
 
 class _Guess:
     def __init__(self, choice: Choice, candidates: Sequence[Sequence[Candidate]]) -> None:
-        self._positions = choice.positions
+        self._positions, self._width = choice.positions, len(choice.available)
         self._remaining = [list(own) for own in candidates]
         self._schema: pa.Schema | None = None
         self.changes = 0
@@ -83,9 +84,9 @@ class _Guess:
         return [remaining[0] for remaining in self._remaining]
 
     def batches(self, rows: Rows) -> Iterator[pa.RecordBatch]:
-        given = list(zip(*rows, strict=True))
+        cells = list(chain.from_iterable(rows))
         arrays = [
-            self._convert(Cells(given[position] if rows else ()), remaining)
+            self._convert(Cells(cells[position :: self._width]), remaining)
             for position, remaining in zip(self._positions, self._remaining, strict=True)
         ]
         if self._schema is None:
@@ -131,7 +132,7 @@ def all_match(text: pa.Array, pattern: str) -> bool:
 
 
 def as_dates(text: pa.Array) -> pa.Array | None:
-    return text if all_match(text, DATE) and _on_the_calendar(text) else None
+    return text if _parses(text, pa.date32()) else None
 
 
 def as_times(text: pa.Array) -> pa.Array | None:
@@ -139,14 +140,20 @@ def as_times(text: pa.Array) -> pa.Array | None:
 
 
 def as_datetimes(text: pa.Array, suffix: str = "") -> pa.Array | None:
-    if all_match(text, f"{DATE}[T ]{CLOCK}") and _on_the_calendar(text):
-        return iso_datetimes(text, suffix)
-    return None
+    lengths = pc.min_max(pc.binary_length(text)).as_py()
+    # Arrow would also take a date alone, or a time without its seconds.
+    if lengths["min"] is not None and lengths["min"] < len("2026-10-25T00:30:00"):
+        return None
+    micros = len("2026-10-25T00:30:00.000000")
+    if (lengths["max"] or 0) > micros and not all_match(text, f"{DATE}[T ]{CLOCK}"):
+        return None
+    valid = _parses(pc.utf8_slice_codeunits(text, 0, micros), pa.timestamp("us"))
+    return iso_datetimes(text, suffix) if valid else None
 
 
-def _on_the_calendar(text: pa.Array) -> bool:
+def _parses(text: pa.Array, kind: pa.DataType) -> bool:
     try:
-        pc.utf8_slice_codeunits(text, 0, len("2026-10-25")).cast(pa.date32())
+        text.cast(kind)
     except pa.ArrowInvalid:
         return False
     return not pc.starts_with(text, "0000").true_count

@@ -24,14 +24,14 @@ from outlade.tables.sources.postgres_values import BUILT_IN, CHUNK_START, Decode
 # transaction alone, which is all that a pooler such as PgBouncer keeps together.
 _BEGIN = """
 begin isolation level repeatable read read only;
-set local timezone = 'UTC';
-set local datestyle = 'ISO, YMD';
-set local intervalstyle = 'iso_8601';
-set local extra_float_digits = 3;
-set local bytea_output = 'hex';
-set local client_encoding = 'UTF8';
-set local standard_conforming_strings = on;
-set local synchronize_seqscans = off
+select pg_catalog.set_config('timezone', 'UTC', true),
+       pg_catalog.set_config('datestyle', 'ISO, YMD', true),
+       pg_catalog.set_config('intervalstyle', 'iso_8601', true),
+       pg_catalog.set_config('extra_float_digits', '3', true),
+       pg_catalog.set_config('bytea_output', 'hex', true),
+       pg_catalog.set_config('client_encoding', 'UTF8', true),
+       pg_catalog.set_config('standard_conforming_strings', 'on', true),
+       pg_catalog.set_config('synchronize_seqscans', 'off', true)
 """
 # A domain is its base type. `box` is the one type whose arrays are not separated by commas.
 _RESOLVE_TYPE = """
@@ -57,9 +57,14 @@ class PostgresSession:
         self._selector.register(self._wire.socket, selectors.EVENT_READ)
         self._types = dict(BUILT_IN)
         self._pulse: Pulse = lambda: None
+        self._ending = False
 
     def begin(self, timeout_seconds: float | None, pulse: Pulse) -> None:
         self._pulse = pulse
+        if self._ending:
+            self._ending = False
+            with _errors():
+                self._results()
         script = _BEGIN
         if timeout_seconds:
             # The pulse stops the query first. This is for a client that died.
@@ -88,10 +93,13 @@ class PostgresSession:
         yield Reading(choice, decoder.columns, self._batches(statement, decoder, notices), notices)
 
     def end(self) -> None:
-        self._run("rollback")
+        # Nothing depends on the answer, so it is left for the next transaction to collect.
+        self._ending = True
+        with suppress(psycopg.OperationalError):
+            self._wire.send_query(b"rollback")
 
     def close(self) -> None:
-        if self._wire.transaction_status == pq.TransactionStatus.ACTIVE:
+        if self._wire.transaction_status == pq.TransactionStatus.ACTIVE and not self._ending:
             with suppress(psycopg.Error):
                 self._connection.cancel_safe(timeout=2)
         self._selector.close()
@@ -113,10 +121,12 @@ class PostgresSession:
     def _describe(self, statement: str) -> PGresult:
         """The server parses the query alone, so no text in it can close COPY's bracket."""
         with _errors():
+            self._wire.enter_pipeline_mode()
             self._wire.send_prepare(b"", statement.encode())
-            self._results()
             self._wire.send_describe_prepared(b"")
-            shape = self._results()
+            self._wire.pipeline_sync()
+            _, shape, _ = self._results(), self._results(), self._results()
+            self._wire.exit_pipeline_mode()
         if not shape.nfields:
             raise not_a_query("The statement returns no columns.")
         return shape
@@ -170,7 +180,9 @@ class PostgresSession:
     def _results(self) -> PGresult:
         """Wait for the last result of what was sent, or for the start of a COPY."""
         while self._wire.flush():
-            self._wait(selectors.EVENT_READ | selectors.EVENT_WRITE)
+            self._selector.modify(self._wire.socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
+            self._receive()
+            self._selector.modify(self._wire.socket, selectors.EVENT_READ)
         last = None
         while True:
             while self._wire.is_busy():
@@ -181,7 +193,7 @@ class PostgresSession:
                 return last
             if result.status == pq.ExecStatus.FATAL_ERROR:
                 raise _explain(result)
-            if result.status == pq.ExecStatus.COPY_OUT:
+            if result.status in (pq.ExecStatus.COPY_OUT, pq.ExecStatus.PIPELINE_SYNC):
                 return result
             last = result
 
@@ -190,11 +202,6 @@ class PostgresSession:
             self._pulse()
         self._pulse()
         self._wire.consume_input()
-
-    def _wait(self, events: int) -> None:
-        self._selector.modify(self._wire.socket, events)
-        self._receive()
-        self._selector.modify(self._wire.socket, selectors.EVENT_READ)
 
 
 def _connect(url: str) -> psycopg.Connection[tuple[object, ...]]:

@@ -59,6 +59,7 @@ class Decoder:
         self._rebased: set[str] = set()
         self._convert = pyarrow.csv.ConvertOptions(
             column_types=self._schema,
+            check_utf8=False,  # The server has checked it.
             null_values=[""],
             true_values=["t"],
             false_values=["f"],

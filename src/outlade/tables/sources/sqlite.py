@@ -38,6 +38,8 @@ class SqliteSession:
         self._identity = _identity(self._path)
         self._pulse: Pulse = lambda: None
         self._stopped: BaseException | None = None
+        self._schema_version = -1
+        self._declared: dict[tuple[str, int | None], dict[int, str]] = {}
         with self._errors():
             self._connection = sqlite3.connect(
                 f"{self._path.absolute().as_uri()}?mode=ro",
@@ -54,12 +56,18 @@ class SqliteSession:
         with self._errors():
             self._connection.execute("begin")
             # The first read fixes the instant that the transaction sees.
-            self._connection.execute("select 1 from main.sqlite_master limit 1").fetchall()
+            ((version,),) = self._connection.execute("pragma main.schema_version")
+        if version != self._schema_version:
+            self._schema_version = version
+            self._declared.clear()
 
     def read(self, query: Query) -> Iterator[Reading]:
         values: list[object] = []
         statement = query.bound("sqlite", lambda place, value: _mark(place, value, values))
-        declared = self._declared_types(query)
+        shape = query.sql, query.count_up_to
+        if shape not in self._declared:
+            self._declared[shape] = self._declared_types(query)
+        declared = self._declared[shape]
         cursor = self._connection.cursor()
 
         def fetch(count: int) -> Rows:
