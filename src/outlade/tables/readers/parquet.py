@@ -33,8 +33,10 @@ def read_parquet(file: IO[bytes], columns: tuple[Column, ...]) -> Iterator[pa.Re
             ]
             return pa.RecordBatch.from_arrays(arrays, schema=storage_schema(columns))
 
-        groups = map(parquet.read_row_group, range(parquet.num_row_groups))
-        yield from map_ahead(batch, enumerate(groups))
+        groups = (
+            parquet.read_row_group(n, use_threads=False) for n in range(parquet.num_row_groups)
+        )
+        yield from map_ahead(batch, enumerate(groups), threads=1)
 
 
 def _values(array: pa.Array, column: Column, scales: bytes | None) -> pa.Array:

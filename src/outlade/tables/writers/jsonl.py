@@ -68,6 +68,11 @@ def write_jsonl(
     return Written(tuple(files), tuple(notices))
 
 
+def json_lines(columns: tuple[Column, ...], batch: pa.RecordBatch) -> memoryview:
+    """Rows as lines of JSON, with times in UTC."""
+    return joined_bytes(_lines(columns, "UTC", batch).text).data
+
+
 def member_start(column: Column) -> str:
     """What stands before a column's value."""
     return json.dumps(column.name, ensure_ascii=False) + ":"

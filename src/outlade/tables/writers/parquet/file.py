@@ -63,6 +63,8 @@ def _write_groups(table: Table, forms: list[Form], file: FileWriter) -> Iterator
     labels = {f"outlade.{key}": value for key, value in identity(table).items()}
     schema = pa.schema([(form.column.name, form.type) for form in forms], labels)
     chunks = even_chunks(table.snapshot, _ROW_GROUP_BYTES)
+    # Encoding takes longer than converting, so more threads would only hold more row groups.
+    groups = map_ahead(partial(_row_group, forms, schema), chunks, threads=1)
     with pq.ParquetWriter(
         file,
         schema,
@@ -70,7 +72,7 @@ def _write_groups(table: Table, forms: list[Form], file: FileWriter) -> Iterator
         dictionary_pagesize_limit=_DICTIONARY_BYTES,
         store_decimal_as_integer=True,
     ) as writer:
-        for number, group in enumerate(map_ahead(partial(_row_group, forms, schema), chunks)):
+        for number, group in enumerate(groups):
             writer.write_batch(group.batch, row_group_size=group.batch.num_rows)
             scales = {scales_key(number, index): own for index, own in group.scales.items()}
             if scales:
