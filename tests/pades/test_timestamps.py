@@ -1,4 +1,5 @@
 import hashlib
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -40,6 +41,14 @@ def test_a_timestamp_is_trusted_only_under_its_own_root(authority, response):
 def test_the_authoritys_own_certificate_serves_as_a_root(response):
     own = read_signed_data(granted_token(response)).signer
     assert check_timestamp(response, DATA, [own]).trusted
+
+
+def test_only_a_certificate_authority_can_vouch(authority, response):
+    signed, roots = read_signed_data(granted_token(response)), load_roots([authority.root])
+    for usage, trusted in (("key_cert_sign", True), ("digital_signature", False)):
+        stamper = issue("Stamper", authority.issue("Issuer", usage=usage), stamps=True)
+        chain = replace(signed, signer=stamper.certificate, certificates=stamper.issuers)
+        assert chain.chains_to(roots, datetime.now(UTC)) is trusted
 
 
 def test_other_bytes_or_an_edited_time_fail(response):

@@ -145,7 +145,7 @@ def test_failed_rows_are_named_and_the_package_says_it_is_incomplete(tmp_path):
         '#if r.v == "file" { read("app" + ".db") }\n#r.v'
     )
     prepare(list(enumerate(values, 1)), template)
-    options = ("--key", "k", "--nested", "v", "--row-seconds", 3, "--workers", 1)
+    options = ("--key", "k", "--nested", "v", "--row-seconds", 2, "--workers", 1)
     done = run_outlade(*ARGUMENTS, *options, expect=1)
     assert "7 accepted, 2 completed, 5 failed" in done.stdout
     assert "Row 2 (2) failed with template_error: t.typ:2: panicked with: no address" in (
@@ -196,7 +196,7 @@ def test_a_named_template_brings_its_dataset_and_stays_within_the_tenant(tmp_pat
 
 
 def test_ctrl_c_leaves_no_package_and_no_child(tmp_path):
-    slow = "#if r.k > 20 { for a in range(99999) { for b in range(99999) {} } }"
+    slow = "#if r.k > 150 { for a in range(99999) { for b in range(99999) {} } }"
     prepare([(n, n) for n in range(200)], PLAIN + slow)
     with subprocess.Popen([OUTLADE, *ARGUMENTS, "--key", "k"], stderr=subprocess.PIPE) as process:
         deadline = time.monotonic() + 60

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from asn1crypto import cms, tsp  # noqa: F401  (importing tsp teaches cms its attributes)
+from asn1crypto import cms, parser, tsp  # noqa: F401  (importing tsp teaches cms its attributes)
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
@@ -87,11 +87,14 @@ def read_signed_data(der: bytes) -> SignedData:
     if len(signed["signer_infos"]) != 1:
         raise Unsound("it does not have exactly one signer")
     info = signed["signer_infos"][0]
+    # Signed as a SET, but stored under another tag (RFC 5652, 5.4). Taken before they are parsed,
+    # after which asn1crypto would encode them anew.
+    message = parser.emit(class_=0, method=1, tag=17, contents=info["signed_attrs"].contents)
     attributes = _by_type(info["signed_attrs"])
     enclosed = [c.chosen.dump() for c in signed["certificates"] if c.name == "certificate"]
     signer = x509.load_der_x509_certificate(_signers_certificate(attributes, enclosed))
     algorithm = known_hash(info["digest_algorithm"])
-    _verify(signer, info, _HASHES[algorithm])
+    _verify(signer, info, message, _HASHES[algorithm])
 
     inner = signed["encap_content_info"]
     content = bytes(inner["content"]) if inner["content"].contents else None
@@ -137,9 +140,9 @@ def _signers_certificate(attributes: dict[str, Any], enclosed: list[bytes]) -> b
     raise Unsound("it does not enclose its signer's certificate")
 
 
-def _verify(signer: x509.Certificate, info: Any, algorithm: hashes.HashAlgorithm) -> None:
-    # The attributes are signed as a SET, but stored under another tag (RFC 5652, 5.4).
-    message = b"\x31" + info["signed_attrs"].dump()[1:]
+def _verify(
+    signer: x509.Certificate, info: Any, message: bytes, algorithm: hashes.HashAlgorithm
+) -> None:
     key, signature = signer.public_key(), info["signature"].native
     try:
         if isinstance(key, ec.EllipticCurvePublicKey):

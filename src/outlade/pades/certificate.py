@@ -87,11 +87,10 @@ class Certificate:
                 "Check this machine's clock, or use the current certificate until then.",
             )
 
-    @cached_property
+    @property
     def signature_bytes(self) -> int:
         """The most that `sign` returns without a timestamp."""
-        enclosed = sum(len(certificate.dump()) for certificate in self._enclosed)
-        return _FRAME_BYTES + enclosed + len(self._identity.dump()) + self._key.key_size // 4
+        return _FRAME_BYTES + len(self._enclosed) + len(self._identity) + self._key.key_size // 4
 
     def sign(self, sha256: bytes, stamp: Callable[[bytes], bytes] | None = None) -> bytes:
         """A detached CAdES signature with the attributes of ETSI EN 319 142-1, table 1."""
@@ -99,20 +98,20 @@ class Certificate:
             [
                 {"type": "content_type", "values": ["data"]},
                 {"type": "message_digest", "values": [sha256]},
-                self._certificate_attribute,
+                cms.CMSAttribute.load(self._certificate_attribute),
             ]
-        )
+        ).dump()
         if isinstance(self._key, rsa.RSAPrivateKey):
             algorithm = "sha256_rsa"
-            signature = self._key.sign(attributes.dump(), padding.PKCS1v15(), hashes.SHA256())
+            signature = self._key.sign(attributes, padding.PKCS1v15(), hashes.SHA256())
         else:
             algorithm = "sha256_ecdsa"
-            signature = self._key.sign(attributes.dump(), ec.ECDSA(hashes.SHA256()))
+            signature = self._key.sign(attributes, ec.ECDSA(hashes.SHA256()))
         info = {
             "version": "v1",
-            "sid": cms.SignerIdentifier.load(self._identity.dump()),
+            "sid": cms.SignerIdentifier.load(self._identity),
             "digest_algorithm": _SHA256,
-            "signed_attrs": attributes,
+            "signed_attrs": cms.CMSAttributes.load(attributes),
             "signature_algorithm": {"algorithm": algorithm},
             "signature": signature,
         }
@@ -123,26 +122,30 @@ class Certificate:
             "version": "v1",
             "digest_algorithms": [_SHA256],
             "encap_content_info": {"content_type": "data"},
-            "certificates": self._enclosed,
+            "certificates": cms.CertificateSet.load(self._enclosed),
             "signer_infos": [info],
         }
-        der: bytes = cms.ContentInfo({"content_type": "signed_data", "content": signed}).dump()
-        return der
+        return bytes(cms.ContentInfo({"content_type": "signed_data", "content": signed}).dump())
+
+    # Kept as DER: asn1crypto encodes a parsed value again at every level that holds it.
 
     @cached_property
-    def _enclosed(self) -> list[Any]:
-        der = serialization.Encoding.DER
-        return [Asn1Certificate.load(c.public_bytes(der)) for c in (self.leaf, *self.chain)]
+    def _enclosed(self) -> bytes:
+        return bytes(cms.CertificateSet([*map(_as_asn1, (self.leaf, *self.chain))]).dump())
 
     @cached_property
-    def _identity(self) -> Any:
-        own = self._enclosed[0]
-        return cms.IssuerAndSerialNumber({"issuer": own.issuer, "serial_number": own.serial_number})
+    def _identity(self) -> bytes:
+        fields = {"issuer": _as_asn1(self.leaf).issuer, "serial_number": self.leaf.serial_number}
+        return bytes(cms.IssuerAndSerialNumber(fields).dump())
 
     @cached_property
-    def _certificate_attribute(self) -> Any:
-        named = tsp.SigningCertificateV2({"certs": [{"cert_hash": self._enclosed[0].sha256}]})
-        return cms.CMSAttribute({"type": "signing_certificate_v2", "values": [named]})
+    def _certificate_attribute(self) -> bytes:
+        named = tsp.SigningCertificateV2({"certs": [{"cert_hash": _as_asn1(self.leaf).sha256}]})
+        return bytes(cms.CMSAttribute({"type": "signing_certificate_v2", "values": [named]}).dump())
+
+
+def _as_asn1(certificate: x509.Certificate) -> Any:
+    return Asn1Certificate.load(certificate.public_bytes(serialization.Encoding.DER))
 
 
 def _may_sign(certificate: x509.Certificate) -> bool:

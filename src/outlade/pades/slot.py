@@ -6,8 +6,8 @@ MAX_TOKEN_BYTES = 12_288
 """Room for a timestamp with a chain of four 4,096-bit certificates, and half as much again."""
 
 # The update repeats the catalog and the first page, a few hundred bytes each unless that page
-# has hundreds of links or resources.
-_UPDATE_BYTES = 16_384
+# has hundreds of links, fields or resources.
+_UPDATE_BYTES = 32_768
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,10 @@ class _BatchRun:
     signing: Signing
     pool: Pool
 
+    @property
+    def failures(self) -> tuple[str, ...]:
+        return self.plan.capture_failures
+
     def render(self, output: Output, progress: Progress) -> Contents:
         tally = Tally(self.plan.rows)
         chunks = in_groups(self.plan.read(tally.left()), GROUP_ROWS)

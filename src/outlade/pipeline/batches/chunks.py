@@ -1,6 +1,7 @@
 """Rendering and signing some of a batch's rows. Children work; the caller writes the files."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -121,7 +122,13 @@ class _Renderer:
                 return
             # A bad value, a hang or a crash: only one row at a time can show whose it is.
             for row in rows:
+                self._warm()
                 yield from self.outcomes([row])
+
+    def _warm(self) -> None:
+        """Replace a killed child, so that its start does not count against a row's time."""
+        with suppress(PassingError):
+            self.pool.run(render_documents, self.layout, [], cancelled=self.cancelled)
 
     def _together(self, rows: Sequence[Row]) -> list[Document | Failure]:
         options = self.plan.options

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -65,6 +65,8 @@ class Plan:
     key: str
     renamed: Mapping[str, str]
     """The file name for each key that cannot be its own."""
+    capture_failures: tuple[str, ...] = ()
+    """The error code of each capture that broke off before this one. It is not stored."""
 
     @property
     def rows(self) -> int:
@@ -133,8 +135,9 @@ def capture_plan(
     if len(rows.selections) != 1:
         raise InputError("bad_usage", "A batch reads one dataset.", "Name one, or join them.")
     # One row too many is enough to refuse the batch.
-    (table,) = rows.capture(scratch, progress, Limits(first_rows=MAX_ROWS + 1)).tables
-    return plan_batch(table, template, options)
+    captured = rows.capture(scratch, progress, Limits(first_rows=MAX_ROWS + 1))
+    plan = plan_batch(captured.tables[0], template, options)
+    return replace(plan, capture_failures=captured.failures)
 
 
 def plan_batch(table: Table, template: Template, options: BatchOptions) -> Plan:
