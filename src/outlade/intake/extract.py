@@ -1,0 +1,220 @@
+"""One table out of any spreadsheet: named columns of text, and only the rows that are data."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from outlade.errors import InputError
+from outlade.intake import cleaning, limits, totals
+from outlade.intake.cells import Batch, Cells, Grid, Mask, Row, concatenate, mask_of
+from outlade.intake.container import no_table
+from outlade.intake.header import guess_header, is_units_row, matching_header
+from outlade.intake.options import ReadOptions, bad_option
+from outlade.intake.origin import REJECT_COLUMNS, Origin
+from outlade.intake.report import Problem, Report
+from outlade.intake.schema import Schema
+from outlade.tables.guard import unguard
+from outlade.tables.text import text_buffers
+
+# How near the end a totals row can stand, with notes or another total below it.
+_TAIL_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Layout:
+    header_row: int
+    """0 if there is none."""
+    headers: list[str | None]
+    units_row: int | None = None
+    is_fenced: bool = False
+    keeps_empty_strings: bool = True
+
+
+def find_layout(grid: Grid, name: str, options: ReadOptions, schema: Schema | None) -> Layout:
+    if not (head := grid.head()):
+        raise no_table(name)
+    limits.check_limit("too_many_columns", name, len(head[0].cells), limits.COLUMNS, "columns")
+    header = _header(head, name, options, schema)
+    below = [row for row in head if row.number > header.number]
+    width = _width(header, below)
+    limits.check_limit("too_many_columns", name, width, limits.COLUMNS, "columns")
+    has_units = len(below) > 1 and not options.exact and is_units_row(below[0], below[1:])
+    return Layout(
+        header.number,
+        [*header.cells, *[None] * (width - len(header.cells))],
+        below[0].number if has_units else None,
+        head[0] is not header and (head[0].cells[0] or "").startswith("```"),
+    )
+
+
+def _header(head: list[Row], name: str, options: ReadOptions, schema: Schema | None) -> Row:
+    if options.header_row == 0:
+        width = Counter(len(row.cells) for row in head).most_common(1)[0][0]
+        names: list[str | None] = [field.name for field in schema.fields] if schema else []
+        return Row(0, [*names, *[None] * (width - len(names))][:width])
+    if options.header_row:
+        if row := next((row for row in head if row.number == options.header_row), None):
+            return row
+        raise bad_option(
+            f"Row {options.header_row:,} of {name} is empty, or too far down to be the header.",
+            f"The rows with text start at {head[0].number:,}.",
+        )
+    if options.exact:
+        return head[0]
+    if schema is None:
+        return guess_header(head, name)
+    if header := matching_header(head, schema)[0]:
+        return header
+    raise InputError(
+        "missing_column",
+        f"No row of {name} names any of {', '.join(repr(f.name) for f in schema.fields[:20])}.",
+        "Add a header with these names; for columns in the schema's order, use --header-row 0.",
+    )
+
+
+def _width(header: Row, below: list[Row]) -> int:
+    """Some programs end every row but the header with a delimiter."""
+    width = len(header.cells)
+    ends_empty = [len(row.cells) == width + 1 and not row.cells[-1] for row in below]
+    return width + 1 if ends_empty and all(ends_empty) else width
+
+
+@dataclass
+class Extract:
+    name: str
+    grid: Grid
+    layout: Layout
+    options: ReadOptions
+    origin: Origin
+    report: Report
+    doubted: dict[int, Problem] = field(default_factory=dict)
+
+    @cached_property
+    def headers(self) -> list[str]:
+        """Each column's header, which is empty if it has none."""
+        text = pa.array(self.layout.headers, pa.string())
+        return [name or "" for name in self._clean(Cells(text), Report()).text.to_pylist()]
+
+    @cached_property
+    def own_columns(self) -> range:
+        """All but those that we added to a file of rejected rows."""
+        is_resent = tuple(self.headers[:2]) == REJECT_COLUMNS
+        return range(len(REJECT_COLUMNS) if is_resent else 0, len(self.headers))
+
+    def unnamed_with_data(self) -> list[int]:
+        empty = {position for position, name in enumerate(self.headers) if not name}
+        unnamed = sorted(empty)
+        for batch in self.rows() if empty else ():
+            sound = batch.select(~np.isin(batch.rows, list(batch.misshapen)))
+            empty -= {n for n in empty if sound.columns[n].text.null_count < len(sound)}
+            if not empty:
+                break
+        return [position for position in unnamed if position not in empty]
+
+    def batches(self) -> Iterator[Batch]:
+        """The rows of data. The report is told of all that is left out."""
+        self.report.skip(range(1, self.layout.header_row), "title")
+        held = None
+        for batch in self.rows(self.report):
+            if held and len(batch) < _TAIL_ROWS:
+                batch = concatenate(held, batch)
+            elif held:
+                yield held
+            held = batch
+        if held and (last := held if self.options.exact else self._without_tail(held)):
+            yield last
+
+    def rows(self, report: Report | None = None) -> Iterator[Batch]:
+        """For a look ahead: all rows that hold anything, a totals row among them."""
+        report = report or Report()
+        for batch in self.grid.batches(self.layout.header_row, len(self.layout.headers)):
+            limits.check_limit("too_many_rows", self.name, batch.rows[-1], limits.ROWS, "rows")
+            self._check_cell_sizes(batch)
+            columns = [self._clean(cells, report) for cells in batch.columns]
+            if self.origin.columns:
+                columns = list(map(self._restore, columns, self.headers))
+            batch = replace(batch, columns=columns)
+            if batch := batch if self.options.exact else self._without_fillers(batch, report):
+                yield batch
+
+    def _check_cell_sizes(self, batch: Batch) -> None:
+        for position, cells in enumerate(batch.columns):
+            offsets, _ = text_buffers(cells.text)
+            if offsets[-1] - offsets[0] > limits.CELL_BYTES:
+                sizes = np.diff(offsets)
+                place = f"Row {batch.rows[sizes.argmax()]:,}, column {position + 1} of {self.name}"
+                limits.check_limit("cell_too_long", place, sizes.max(), limits.CELL_BYTES, "bytes")
+
+    def _clean(self, cells: Cells, report: Report) -> Cells:
+        text = cells.text
+        if not self.options.exact:
+            if not self.layout.keeps_empty_strings:
+                text = cleaning.without_empty_strings(text)
+            if (tidy := cleaning.tidied(text)) is not text:
+                text = tidy
+                report.note(
+                    "text_tidied",
+                    "Spaces around values were removed, no-break spaces made ordinary, or accents"
+                    " joined to their letters. --exact keeps text as it is.",
+                )
+        return Cells(unguard(text) if self.origin.is_guarded else text, cells.kinds)
+
+    def _restore(self, cells: Cells, header: str) -> Cells:
+        column = self.origin.columns.get(header)
+        return cleaning.restored(cells, column, self.origin.timezone or "UTC") if column else cells
+
+    def _without_fillers(self, batch: Batch, report: Report) -> Batch:
+        reasons = {
+            "empty": _rows_equal(batch, [""] * len(self.headers)),
+            "units": batch.rows == self.layout.units_row,
+        }
+        # In a single column, a value may well be the same word as its header.
+        if self.layout.header_row and sum(map(bool, self.headers)) > 1:
+            reasons["header"] = _rows_equal(batch, self.headers)
+        for reason, chosen in reasons.items():
+            report.skip(batch.rows[chosen].tolist(), reason)
+        skipped = np.logical_or.reduce(list(reasons.values()))
+        return batch.select(~skipped) if skipped.any() else batch
+
+    def _without_tail(self, batch: Batch) -> Batch:
+        if self.layout.is_fenced and batch.values(len(batch) - 1)[0] == "```":
+            self.report.skip([int(batch.rows[-1])], "fence")
+            batch = batch.select(slice(-1))
+        kept = np.ones(len(batch), bool)
+        for position in range(max(len(batch) - _TAIL_ROWS, 0), len(batch)):
+            if self.options.totals != "keep" and (row := totals.candidate(batch, position)):
+                kept[position] = not self._is_totals(row, batch.rows[~kept].tolist())
+        self.report.skip(batch.rows[~kept].tolist(), "totals")
+        return batch if kept.all() else batch.select(kept)
+
+    def _is_totals(self, row: totals.Candidate, earlier_totals: list[int]) -> bool:
+        if self.options.totals == "skip" and row.is_labelled:
+            return True
+        data = (batch.select(~np.isin(batch.rows, earlier_totals)) for batch in self.rows())
+        verdict = totals.judge(row, data)
+        doubt = "is labelled as a total, but is not the sum of the rows above"
+        if verdict is totals.Verdict.DOUBTFUL:
+            reason = f"{doubt}; use --totals skip or --totals keep"
+            self.doubted[row.row] = Problem(row.row, None, None, "doubtful_totals", reason)
+        elif verdict is totals.Verdict.LABELLED:
+            message = f"Row {row.row} {doubt}, so it was read as data. --totals skip leaves it out."
+            self.report.note("totals_kept", message)
+        return verdict is totals.Verdict.TOTALS
+
+
+def _rows_equal(batch: Batch, values: list[str]) -> Mask:
+    """Null counts as empty."""
+    equal = np.ones(len(batch), bool)
+    for cells, value in zip(batch.columns, values, strict=True):
+        if value:
+            equal &= mask_of(pc.equal(cells.text, value))
+        else:
+            equal &= ~mask_of(pc.not_equal(cells.text, ""))
+        if not equal.any():
+            break
+    return equal

@@ -1,0 +1,127 @@
+"""Which row is the header, and which column is which field."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from statistics import median_high
+
+from outlade.errors import InputError
+from outlade.intake.cells import Row
+from outlade.intake.report import shortened
+from outlade.intake.schema import Field, Schema, loosely
+
+_NUMBER = re.compile(r"[-+−(]?[$€£¥₹]?[-−]?\d+([.,'\s]\d+)*([eE][-+]?\d+)?\s?[%$€£)-]?")
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([T ].*)?|\d\d?[- ][^\W\d]{3,9}[- ]\d{2,4}")
+_YEAR = re.compile(r"(19|20)\d\d")
+_UNIT = re.compile(
+    r"[(\[][^\d()\[\]]{1,20}[)\]]|[$€£¥₹%]|°?[CF]|[kmcµ]?[gm][23²³]?|m?[sl]|k?Wh?|lbs?|pcs|min|h"
+    r"|hours|days|years|units|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD"
+)
+
+
+def filled(row: Row) -> dict[int, str]:
+    return {n: cell.strip() for n, cell in enumerate(row.cells) if cell and not cell.isspace()}
+
+
+def guess_header(head: Sequence[Row], name: str) -> Row:
+    """The first row that spans the table. Asks unless all above it is plainly no data."""
+    usual = median_high(len(filled(row)) for row in head[len(head) // 2 :])
+    position = next(n for n, row in enumerate(head) if _spans(n, head, usual))
+    header, below = head[position], head[position + 1 :]
+    shapes = _column_shapes(below)
+    cells = filled(header)
+    names_values = any(_shape(text) == "text" != shapes.get(n, "text") for n, text in cells.items())
+    if names_values:
+        return header
+    if any(
+        _shape(t) == shapes.get(n) != "text" and not _YEAR.fullmatch(t) for n, t in cells.items()
+    ):
+        raise _ambiguous(f"Row {header.number} of {name} looks like data, not a header", header)
+    if position and not _is_plainly_title(head[position - 1], header):
+        doubt = f"The header of {name} could be row {head[position - 1].number} or {header.number}"
+        raise _ambiguous(doubt, header)
+    return header
+
+
+def _spans(position: int, head: Sequence[Row], usual: int) -> bool:
+    width = len(filled(head[position]))
+    if 2 * width <= usual:
+        return False
+    # Lines such as "Exported | 2026-01-05" are narrower than the table, and end in an empty row.
+    for row, following in zip(head[position:10], head[position + 1 :], strict=False):
+        if len(filled(row)) >= usual:
+            break
+        if following.number > row.number + 1:
+            cells = filled(following).values()
+            return len(cells) < usual or any(_shape(text) != "text" for text in cells)
+    return True
+
+
+def _is_plainly_title(above: Row, header: Row) -> bool:
+    cells = list(filled(above).values())
+    return (
+        header.number > above.number + 1
+        or cells[0].startswith(("#", "```", "sep="))
+        or (len(cells) == 1 and (len(filled(header)) > 2 or len(cells[0].split()) > 1))
+    )
+
+
+def _shape(text: str) -> str:
+    return "date" if _DATE.fullmatch(text) else "number" if _NUMBER.fullmatch(text) else "text"
+
+
+def _column_shapes(rows: Sequence[Row]) -> dict[int, str]:
+    counts: dict[int, Counter[str]] = {}
+    for row in rows[:20]:
+        for position, text in filled(row).items():
+            counts.setdefault(position, Counter())[_shape(text)] += 1
+    return {position: own.most_common(1)[0][0] for position, own in counts.items()}
+
+
+def _ambiguous(doubt: str, row: Row) -> InputError:
+    return InputError(
+        "ambiguous_header",
+        f"{doubt}: {shortened(' | '.join(filled(row).values()))!r}.",
+        "Give the header's row number with --header-row, or 0 if there is no header.",
+    )
+
+
+def is_units_row(row: Row, below: Sequence[Row]) -> bool:
+    """Only units such as `kg` or `(EUR)`, each above numbers, in a row with gaps or brackets."""
+    shapes, cells = _column_shapes(below), filled(row)
+    return all(_UNIT.fullmatch(text) and shapes.get(n) == "number" for n, text in cells.items())
+
+
+def matching_header(head: Sequence[Row], schema: Schema) -> tuple[Row | None, int]:
+    """The first row that names the most fields, and how many."""
+    wanted = {loosely(text): f.name for f in schema.fields for text in (*f.labels, f.name)}
+    best: tuple[Row | None, int] = None, 0
+    for row in head:
+        count = len({wanted.get(loosely(text)) for text in filled(row).values()} - {None})
+        if count > best[1]:
+            best = row, count
+        if count == len(schema.fields):
+            break
+    return best
+
+
+def match_columns(names: Sequence[str], fields: Sequence[Field], file: str) -> dict[str, int]:
+    """Each field's column. A closer match wins: the name, the name loosely, then a label."""
+    found: dict[str, int] = {}
+    for spell, by_label in ((str, False), (str, True), (loosely, False), (loosely, True)):
+        free: dict[str, list[int]] = {}
+        for position in sorted(set(range(len(names))) - set(found.values())):
+            free.setdefault(spell(names[position]), []).append(position)
+        for field in (field for field in fields if field.name not in found):
+            wanted = dict.fromkeys(map(spell, field.labels if by_label else [field.name]))
+            positions = sorted(n for text in wanted if text for n in free.pop(text, ()))
+            if len(positions) > 1:
+                raise InputError(
+                    "ambiguous_column",
+                    f"Columns {positions[0] + 1} and {positions[1] + 1} of {file} both stand for"
+                    f" {field.name!r}.",
+                    "Rename or remove one of them.",
+                )
+            if positions:
+                found[field.name] = positions[0]
+    return found

@@ -1,0 +1,91 @@
+"""Finds rows that repeat a key, in memory that does not grow with the file."""
+
+import sqlite3
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from outlade.errors import PassingError
+from outlade.tables.text import joined_bytes
+
+_MEMORY_BYTES = 48 << 20
+_BYTES_PER_KEY = 140
+
+Repeats = list[tuple[int, int]]
+"""Each repeating row, and the row that had its key first."""
+
+
+class SeenKeys:
+    """Keys that only ever rise, as most ids do, are merely kept until one does not."""
+
+    def __init__(self) -> None:
+        self._rising: list[tuple[pa.Array, NDArray[np.int64]]] | None = []
+        self._first_rows: dict[Any, int] = {}
+        self._size = 0
+        self._disk: sqlite3.Connection | None = None
+
+    def add(self, keys: pa.Array, rows: NDArray[np.int64]) -> Repeats:
+        """`keys` are whole numbers or text, with no null."""
+        if not len(keys):
+            return []
+        is_text = keys.type == pa.string()
+        self._size += len(keys) * _BYTES_PER_KEY + (len(joined_bytes(keys)) if is_text else 0)
+        if self._rising is not None:
+            if self._size < _MEMORY_BYTES and self._rises(keys):
+                self._rising.append((keys, rows))
+                return []
+            for earlier, earlier_rows in self._rising:
+                self._add_in_memory(earlier, earlier_rows)
+            self._rising = None
+        if self._size < _MEMORY_BYTES:
+            return self._add_in_memory(keys, rows)
+        try:
+            return self._add_on_disk(keys.to_pylist(), rows.tolist())
+        except sqlite3.OperationalError as error:
+            raise PassingError(
+                "disk_full",
+                f"There is no room for the temporary file that holds the keys ({error}).",
+                "Free some space, or set TMPDIR to another disk, then try again.",
+            ) from None
+
+    def close(self) -> None:
+        if self._disk:
+            self._disk.close()
+
+    def _rises(self, keys: pa.Array) -> bool:
+        if self._rising and keys[0].as_py() <= self._rising[-1][0][-1].as_py():
+            return False
+        return not pc.less(keys[:-1], keys[1:]).false_count
+
+    def _add_in_memory(self, keys: pa.Array, rows: NDArray[np.int64]) -> Repeats:
+        numbers = rows.tolist()
+        firsts = list(map(self._first_rows.setdefault, keys.to_pylist(), numbers))
+        if firsts == numbers:
+            return []
+        return [(row, first) for row, first in zip(numbers, firsts, strict=True) if row != first]
+
+    def _add_on_disk(self, keys: list[Any], rows: list[int]) -> Repeats:
+        if self._disk is None:
+            # An empty name gives a temporary file, which goes with the connection.
+            self._disk = sqlite3.connect("", check_same_thread=False)
+            self._disk.execute("pragma cache_size = -32768")
+            self._disk.execute("create table seen (key primary key, row) without rowid")
+            self._disk.executemany("insert into seen values (?, ?)", self._first_rows.items())
+            self._first_rows = {}
+        pairs = list(zip(keys, rows, strict=True))
+        added = self._disk.executemany("insert or ignore into seen values (?, ?)", pairs).rowcount
+        if added == len(pairs):
+            return []
+        find = "select row from seen where key = ?"
+        firsts = [(row, self._disk.execute(find, (key,)).fetchone()[0]) for key, row in pairs]
+        return [(row, first) for row, first in firsts if row != first]
+
+
+def joint_key(parts: list[pa.Array]) -> pa.Array:
+    """One text for several columns; each part's length keeps them apart. Null if any is."""
+    texts = [part.cast(pa.string()) for part in parts]
+    sized = [piece for text in texts for piece in (pc.binary_length(text).cast(pa.string()), text)]
+    return pc.binary_join_element_wise(*sized, ":")

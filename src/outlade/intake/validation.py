@@ -1,0 +1,108 @@
+"""The table's rows, typed and checked: each is either accepted or rejected with its reasons."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from outlade.intake.cells import Batch, mask_of
+from outlade.intake.column_reader import ColumnReader
+from outlade.intake.constraints import comparable
+from outlade.intake.extract import Extract
+from outlade.intake.placing import matched_fields, text_fields
+from outlade.intake.report import Problem
+from outlade.intake.schema import Schema, bad_schema
+from outlade.intake.unique import SeenKeys, joint_key
+from outlade.tables.types import Column, ColumnType, storage_schema
+from outlade.tables.zones import load_zone
+
+
+@dataclass(frozen=True)
+class Checked:
+    accepted: pa.RecordBatch
+    accepted_rows: NDArray[np.int64]
+    rejected: Batch | None
+    """As they stand in the file, with all of its columns."""
+    problems: list[Problem]
+
+
+class Validation:
+    def __init__(self, table: Extract, schema: Schema | None) -> None:
+        self.table = table
+        self.report = table.report
+        if table.options.timezone:
+            load_zone(table.options.timezone)
+        placed = matched_fields(table, schema) if schema else text_fields(table)
+        self._readers = [ColumnReader(*entry, table, typed=bool(schema)) for entry in placed]
+        self._keys = schema.keys if schema else ()
+        try:
+            self.columns = tuple(Column(f.name, ColumnType(f.stored)) for f, _ in placed)
+        except ValueError as error:
+            raise bad_schema(str(error)) from None
+        if schema and schema.has_foreign_keys:
+            self.report.note("foreign_keys_unchecked", "The schema's foreignKeys were not checked.")
+
+    def batches(self) -> Iterator[Checked]:
+        with ExitStack() as stack:
+            seen = {key: stack.enter_context(closing(SeenKeys())) for key in self._keys}
+            for batch in self.table.batches():
+                checked = self._check(batch, seen)
+                self.report.read += len(batch)
+                self.report.accepted += checked.accepted.num_rows
+                self.report.rejected += len(checked.rejected or ())
+                self.report.add_problems(checked.problems)
+                yield checked
+
+    def _check(self, batch: Batch, seen: dict[tuple[str, ...], SeenKeys]) -> Checked:
+        whole_rows = batch.misshapen | self.table.doubted
+        inside = np.isin(list(whole_rows), batch.rows)
+        whole_rows = {r: p for (r, p), here in zip(whole_rows.items(), inside, strict=True) if here}
+        batch = replace(batch, misshapen=whole_rows)
+        surveys = [r.parser.survey(r.readable(batch), batch.rows) for r in self._readers]
+        self._settle_doubts()
+        values, problems = {}, []
+        for reader, survey in zip(self._readers, surveys, strict=True):
+            values[reader.field.name], unfit = reader.parser.values(survey)
+            problems += reader.problems(batch, values[reader.field.name], unfit)
+        stored = {c.name: values[c.name].cast(c.storage) for c in self.columns}
+        for key, keys in seen.items():
+            problems += self._repeats(batch, key, keys, stored)
+        problems = [*whole_rows.values(), *(p for p in problems if p.row not in whole_rows)]
+        typed = pa.record_batch(list(stored.values()), storage_schema(self.columns))
+        if not problems:
+            return Checked(typed, batch.rows, None, [])
+        problems.sort(key=lambda problem: problem.row)
+        bad = np.isin(batch.rows, [problem.row for problem in problems])
+        return Checked(typed.filter(~bad), batch.rows[~bad], batch.select(bad), problems)
+
+    def _settle_doubts(self) -> None:
+        """Read ahead until a cell shows how each doubtful column is written."""
+        if not any(reader.is_in_doubt for reader in self._readers):
+            return
+        for batch in self.table.rows():
+            for reader in self._readers:
+                if reader.parser.convention and len(reader.parser.convention.open) > 1:
+                    reader.parser.survey(reader.readable(batch), batch.rows)
+            if not any(reader.is_in_doubt for reader in self._readers):
+                return
+        doubtful = next(r.parser.convention for r in self._readers if r.is_in_doubt)
+        assert doubtful
+        raise doubtful.doubt()
+
+    def _repeats(
+        self, batch: Batch, key: tuple[str, ...], seen: SeenKeys, stored: dict[str, pa.Array]
+    ) -> Iterator[Problem]:
+        readers = [reader for reader in self._readers if reader.field.name in key]
+        parts = [
+            values if values.type == pa.int64() else comparable(values.cast(pa.string()), r.field)
+            for r in readers
+            for values in [stored[r.field.name]]
+        ]
+        keys = parts[0] if len(parts) == 1 else joint_key(parts)
+        for row, earlier in seen.add(keys.drop_null(), batch.rows[mask_of(keys.is_valid())]):
+            position = int(np.searchsorted(batch.rows, row))
+            text = ", ".join(reader.given(batch).text[position].as_py() for reader in readers)
+            yield Problem(row, ", ".join(key), text, "duplicate", f"is also in row {earlier}")
