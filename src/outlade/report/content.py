@@ -1,4 +1,4 @@
-"""The text operators and the tags of many rows at once, built with Arrow kernels."""
+"""The text operators of many rows at once, gathered from tables of their pieces."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -10,12 +10,11 @@ import pyarrow.compute as pc
 
 from outlade.report.look import BASELINE, LEADING
 from outlade.report.paginate import Fragments
-from outlade.tables.text import joined_bytes, text_buffers
+from outlade.tables.text import text_buffers
 from outlade.typeset.bulk import CellLines, Integers, counted
-from outlade.typeset.objects import PdfFile
 
-_OBJECTS_PER_STREAM = 2048
-_CLOSE = b"EMC"
+_END_LINE = b")Tj\n"
+_END_CELL = _END_LINE + b"EMC"
 
 
 class Slot(NamedTuple):
@@ -24,13 +23,6 @@ class Slot(NamedTuple):
     left: int
     width: int
     right_aligned: bool
-
-
-class Tags(NamedTuple):
-    """References to each span's rows, and to the cells that own its marks."""
-
-    rows: list[bytes]
-    cells: list[bytes]
 
 
 def text_operators(
@@ -48,44 +40,15 @@ def text_operators(
     bounds = np.searchsorted(fragment, placed.starts)
     mark = np.zeros(len(line), np.intp)
     mark[opens] = marks.ravel() + 1
-    codes = pa.concat_arrays([*(own.codes for own in columns), pa.array([b""])])
-    operators = _joined(
-        _mark_openers(int(marks.max()) + 1).take(mark),
-        _spelled(_moves(x, bounds)),
-        b" ",
-        _spelled(_moves(y, bounds)),
-        b" Td(",
-        codes.take(line),
-        b")Tj\n",
-    )
-    return [span[len(_CLOSE) :] + _CLOSE for span in _slices(operators, bounds)]
-
-
-def write_tags(
-    file: PdfFile, placed: Fragments, marks: Integers, parents: Integers, pages: Integers, span: int
-) -> Tags:
-    """A TR for each fragment and a TD, `span` columns wide, for each mark.
-
-    `parents` and `pages` are the object numbers of each span's TBody and page.
-    """
-    rows, per_row = marks.shape
-    first_row = file.reserve(rows + marks.size)
-    first_cell = first_row + rows
-    row_numbers = _spelled(np.arange(first_row, first_cell))
-    cell_numbers = _spelled(np.arange(first_cell, first_cell + marks.size))
-    cell_references = _joined(cell_numbers, b" 0 R ")
-    page = _spelled(pages).take(placed.spans)
-    wide = b"/A<</O/Table/ColSpan %d>>" % span if span > 1 else b""
-    start = _joined(b"<</S/TD%b/P " % wide, row_numbers, b" 0 R/Pg ", page, b" 0 R/K ")
-    cells = _joined(start.take(np.repeat(np.arange(rows), per_row)), _spelled(marks.ravel()), b">>")
-    parent = _spelled(parents).take(placed.spans)
-    kids = _every(cell_references, per_row)
-    bodies = _joined(b"<</S/TR/P ", parent, b" 0 R/K[", kids, b"]>>")
-    _add_objects(file, first_row, row_numbers, bodies)
-    _add_objects(file, first_cell, cell_numbers, cells)
-    return Tags(
-        _slices(_joined(row_numbers, b" 0 R "), placed.starts), _slices(kids, placed.starts)
-    )
+    pieces = [
+        (_openers(int(marks.max()) + 1), mark),
+        _spelled(_moves(x, bounds), b" "),
+        _spelled(_moves(y, bounds), b" Td("),
+        (pa.concat_arrays([*(own.codes for own in columns), pa.array([b""])]), line),
+    ]
+    offsets, data = text_buffers(_interleaved(pieces))
+    spans = pairwise(offsets[bounds * len(pieces)].tolist())
+    return [data[start + len(_END_CELL) : end].tobytes() + _END_CELL for start, end in spans]
 
 
 def _lines_in_order(
@@ -105,7 +68,7 @@ def _lines_in_order(
 
 
 def _left_ends(lines: CellLines, slot: Slot) -> Integers:
-    return slot.left + (slot.width - lines.widths) * (lines.rtl | slot.right_aligned)
+    return np.where(lines.rtl | slot.right_aligned, slot.width - lines.widths, 0) + slot.left
 
 
 def _moves(places: Integers, bounds: Integers) -> Integers:
@@ -115,37 +78,30 @@ def _moves(places: Integers, bounds: Integers) -> Integers:
     return moves
 
 
-def _mark_openers(count: int) -> pa.Array:
-    """Nothing, then for each id what closes the cell before and opens its own."""
-    openers = _joined(_CLOSE + b"/TD<</MCID ", _spelled(np.arange(count)), b">>BDC ")
-    return pa.concat_arrays([pa.array([b""]), openers])
+def _openers(count: int) -> pa.Array:
+    """What ends the line before: alone, and then with the start of each marked cell."""
+    cells = (b"%b/TD<</MCID %d>>BDC " % (_END_CELL, mark) for mark in range(count))
+    return pa.array([_END_LINE, *cells], pa.binary())
 
 
-def _add_objects(file: PdfFile, first: int, numbers: pa.Array, bodies: pa.Array) -> None:
-    offsets = text_buffers(bodies)[0][:-1]
-    streams = np.repeat(offsets[::_OBJECTS_PER_STREAM], _OBJECTS_PER_STREAM)[: len(offsets)]
-    index = _joined(numbers, b" ", _spelled(offsets - streams), b" ")
-    for start in range(0, len(bodies), _OBJECTS_PER_STREAM):
-        own = slice(start, start + _OBJECTS_PER_STREAM)
-        spelled = (joined_bytes(array[own]).tobytes() for array in (index, bodies))
-        file.add_many(first + start, len(bodies[own]), *spelled)
+def _spelled(numbers: Integers, suffix: bytes) -> tuple[pa.Array, Integers]:
+    """Each distinct number as text, and which of them each number is."""
+    encoded = _as_arrow(numbers).dictionary_encode()
+    texts = encoded.dictionary.cast(pa.string()).view(pa.binary())
+    return pc.binary_join_element_wise(texts, suffix, b""), encoded.indices.to_numpy()
 
 
-def _spelled(numbers: Integers) -> pa.Array:
-    return pa.array(numbers).cast(pa.string()).view(pa.binary())
+def _interleaved(pieces: list[tuple[pa.Array, Integers]]) -> pa.Array:
+    """The first choice from each table in turn, then the second from each, and so on."""
+    order = np.empty((len(pieces[0][1]), len(pieces)), np.int32)
+    base = 0
+    for place, (table, choices) in enumerate(pieces):
+        order[:, place] = choices + base
+        base += len(table)
+    return pa.concat_arrays([table for table, _ in pieces]).take(_as_arrow(order.ravel()))
 
 
-def _joined(*parts: pa.Array | bytes) -> pa.Array:
-    return pc.call_function("binary_join_element_wise", [*parts, b""])
-
-
-def _every(array: pa.Array, count: int) -> pa.Array:
-    """Each `count` neighbours as one value, without copying them."""
-    offsets, data = text_buffers(array)
-    buffers = [None, pa.py_buffer(offsets[::count].copy()), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.binary(), len(array) // count, buffers)
-
-
-def _slices(array: pa.Array, bounds: Integers) -> list[bytes]:
-    offsets, data = text_buffers(array)
-    return [data[start:end].tobytes() for start, end in pairwise(offsets[bounds].tolist())]
+def _as_arrow(numbers: Integers) -> pa.Array:
+    # pa.array would load numpy.ma, which takes as long as a thousand rows.
+    kind = pa.from_numpy_dtype(numbers.dtype)
+    return pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(numbers)])

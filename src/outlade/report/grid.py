@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from outlade.errors import LimitError
 from outlade.report import look
-from outlade.report.content import Slot, text_operators, write_tags
+from outlade.report.content import Slot, text_operators
 from outlade.report.layout import Part, left_edges
 from outlade.report.origins import PageRows
 from outlade.report.pages import Pages
@@ -22,6 +22,7 @@ from outlade.report.paginate import (
     paginate,
     row_height,
 )
+from outlade.report.tags import write_tags
 from outlade.typeset.bulk import CellLines, ColumnSetter, Integers
 from outlade.typeset.document import Element, Page, rectangle
 from outlade.typeset.fonts import FONT_SIZE
@@ -70,7 +71,10 @@ class Grid:
         self._add([pa.array([total], pa.string()) for total in totals], setter, is_total=True)
 
     def finish(self) -> None:
-        self._start(1)
+        if not self._table:
+            self._start(1)
+            # PDF/UA wants a body after a header, even an empty one.
+            self._pages.document.element("TBody", self._table)
         self._rule(self._pages.page, self._pages.top)
         self._pages.top -= 2 * self._size
 
@@ -80,7 +84,8 @@ class Grid:
             for own, (field, width) in zip(cells, self._part.items(), strict=True)
         ]
         lines = np.maximum.reduce([own.counts for own in columns])
-        self._start(int(lines[0]))
+        if not self._table:
+            self._start(int(lines[0]))
         spans = paginate(lines, int(self._pages.free / self._point), self._page_room)
         places = [self._place(span, is_total) for span in spans]
         placed = fragments(spans, lines)
@@ -91,8 +96,6 @@ class Grid:
 
     def _start(self, first_row_lines: int) -> None:
         """Draws the first header, on a page that also has room for the first row."""
-        if self._table:
-            return
         self._pages.make_room((self._header_height + least_room(first_row_lines) + 1) * self._point)
         document = self._pages.document
         self._table = document.element("Table")
@@ -161,7 +164,8 @@ class Grid:
         """The marked-content ids of each fragment, which count from 0 on each page."""
         in_span = np.arange(len(placed.rows)) - placed.starts[placed.spans]
         firsts = np.array([place.first_mark for place in places])[placed.spans]
-        return np.add.outer(firsts + in_span * self._marks_per_row, np.arange(self._marks_per_row))
+        marks: Integers = firsts + in_span * self._marks_per_row
+        return marks[:, None] + np.arange(self._marks_per_row)
 
     def _bands(self, placed: Fragments, is_total: bool) -> list[bytes]:
         """For each span, the shading of every second row, in hundredths of the font size."""

@@ -14,6 +14,8 @@ from outlade.report.survey import Measure
 from outlade.typeset.bulk import LONGEST_WHOLE_WORD
 
 _NARROWEST = 2_000
+# Room for the widest thing that cannot be broken, a character spelled [U+10FFFF].
+_NARROWEST_TEXT = 6_000
 _SHORT_TEXT = 24_000
 _SQUEEZED_TEXT = 11_000
 _LABEL_LINES = 3
@@ -61,7 +63,7 @@ def need_of(field: Field, measure: Measure, label: int, label_word: int, total: 
         # A block of text takes the least room when its width grows with the root of its length.
         block = max(_SHORT_TEXT, int(70 * sqrt(measure.mean)))
         good = max(measure.word, measure.usual if measure.usual <= _SHORT_TEXT else block)
-        good = min(good, measure.widest, LONGEST_WHOLE_WORD)
+        good = min(max(good, _NARROWEST_TEXT), measure.widest, LONGEST_WHOLE_WORD)
         least = min(good, max(_SQUEEZED_TEXT, good * 6 // 10))
     floor = max(_NARROWEST, min(label_word, _SHORT_TEXT), label // _LABEL_LINES, total)
     least, good = (min(max(width, floor), LONGEST_WHOLE_WORD) for width in (least, good))

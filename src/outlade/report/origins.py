@@ -17,7 +17,7 @@ class PageRows(NamedTuple):
 
 
 def pages_of_row(details: JsonObject, row: int) -> list[int]:
-    """Every page that shows a part of the row. None if the report has no such row."""
+    """Every page that shows a part of the row. Empty if the report has no such row."""
     pages: set[int] = set()
     for run in details["page_rows"]:
         (first_page, last_page), (first, last) = run["pages"], run["rows"]
@@ -26,6 +26,18 @@ def pages_of_row(details: JsonObject, row: int) -> list[int]:
         elif first <= row <= last:
             pages.add(first_page + (row - first) // _rows_per_page(run))
     return sorted(pages)
+
+
+def rows_of_page(details: JsonObject, page: int) -> tuple[int, int] | None:
+    """The first and last row that the page shows, whole or in part. None if it shows no row."""
+    rows: list[int] = []
+    for run in details["page_rows"]:
+        (first_page, last_page), (first, last) = run["pages"], run["rows"]
+        if first_page <= page <= last_page:
+            count = _rows_per_page(run)
+            start = first + (page - first_page) * count
+            rows += (first,) if first == last else (start, start + count - 1)
+    return (min(rows), max(rows)) if rows else None
 
 
 def page_runs(pages: Iterable[PageRows]) -> list[JsonObject]:

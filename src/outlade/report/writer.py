@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 import pyarrow as pa
 
 from outlade.errors import LimitError
@@ -78,7 +77,12 @@ class _Report:
         pages = Pages(document, self._layout.page, title_of(table), f"Snapshot {snapshot.id}")
         notes = notes_of(table, self._fields, any(own.nulls for own in self._measures.values()))
         draw_title_block(pages, table, self._options.timezone, logo, notes)
-        grids = [self._draw_part(pages, number) for number in range(len(self._layout.parts))]
+        grids: list[Grid] = []
+        for number in range(len(self._layout.parts)):
+            # Only parts that fit on one page share it, so a page's rows are always one range.
+            if grids and len(grids[-1].page_rows) > 1:
+                pages.turn()
+            grids.append(self._draw_part(pages, number))
         if not snapshot.rows:
             draw_note(pages, "There are no rows.")
         pages.finish()
@@ -156,7 +160,7 @@ class _Report:
         rows = 0
         for chunk in even_chunks(self._table.snapshot, _CHUNK_BYTES, indexes):
             arrays: dict[int | None, pa.Array] = dict(zip(indexes, chunk.columns, strict=True))
-            arrays[None] = pa.array(np.arange(rows, rows + chunk.num_rows) + 1)
+            arrays[None] = pa.arange(rows + 1, rows + chunk.num_rows + 1)
             rows += chunk.num_rows
             yield [field.cells(arrays[field.index]) for field in part]
 

@@ -4,6 +4,7 @@ Plain text (Latin, Greek, Cyrillic) is looked up in tables, a code point at a ti
 goes through `Style.fit`. Widths are in thousandths of the font size.
 """
 
+import sys
 from bisect import bisect_right
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from outlade.typeset.breaks import GOOD_ENDS
 from outlade.typeset.lines import Line, Style
 from outlade.typeset.shaping import DIGIT_GAP
 
@@ -19,12 +21,11 @@ Integers = NDArray[Any]
 
 LONGEST_WHOLE_WORD = 40_000
 
-_UNKNOWN = -1
-_WIDE_FROM, _WIDE = 0x2E80, 1000
+# Ideographs are too many to look up, and all as wide as the font size.
+_IDEOGRAPHS = slice(0x4E00, 0xA000)
 _NEWLINE, _SPACE, _MINUS, _ZERO, _NINE = b"\n -09"
 # No plain character but a few accents is narrower, so no line holds more than its width allows.
 _NARROWEST = 100
-_GOOD_ENDS = ",;/&_"
 
 
 class CellLines(NamedTuple):
@@ -71,10 +72,10 @@ class ColumnSetter:
 
     def __init__(self, style: Style) -> None:
         self.style = style
-        # All that is above these tables shares their last entry. A code of 0 means not plain.
-        self._widths = np.full(_WIDE_FROM + 1, _UNKNOWN, np.int16)
-        self._widths[_WIDE_FROM] = _WIDE
-        self._codes = np.zeros(_WIDE_FROM + 1, np.uint16)
+        # By code point, filled as characters turn up. A width of 0 is unknown; a code, not plain.
+        self._widths = np.zeros(sys.maxunicode + 1, np.int16)
+        self._widths[_IDEOGRAPHS] = 1000
+        self._codes = np.zeros(sys.maxunicode + 1, np.uint16)
 
     def measure(self, cells: pa.Array, *, grouped: bool, words: bool) -> Extents:
         text, points, starts = _decode(cells)
@@ -128,10 +129,10 @@ class ColumnSetter:
 
     def _widths_of(self, points: Integers) -> Integers:
         widths = self._widths.take(points, mode="clip")
-        if widths.min(initial=0) != _UNKNOWN:
+        if widths.all():
             return widths
         shaper = self.style.shaper
-        for point in np.flatnonzero(np.bincount(points[widths == _UNKNOWN])).tolist():
+        for point in np.flatnonzero(np.bincount(points[widths == 0])).tolist():
             # A line break is drawn as a space, which keeps the words on either side apart.
             character = " " if point == _NEWLINE else chr(point)
             if character in shaper.plain:
@@ -139,7 +140,7 @@ class ColumnSetter:
                 self._widths[point] = letter.width
                 self._codes[point] = np.frombuffer(letter.codes, np.uint16)[0]
             else:
-                self._widths[point] = shaper.estimate(character)
+                self._widths[point] = max(shaper.estimate(character), 1)
         return self._widths.take(points, mode="clip")
 
     def _group(self, decoded: _Decoded, widths: Integers, codes: Integers) -> None:
@@ -237,5 +238,5 @@ def _breaks(text: str, edges: memoryview, start: int, end: int, limit: int) -> l
 def _inside_word(text: str, start: int, stop: int) -> int:
     """After punctuation near the end, if any. Never after a hyphen, which readers drop."""
     near = start + (stop - start) * 3 // 4
-    place = max([text.rfind(mark, near, stop) for mark in _GOOD_ENDS]) + 1
+    place = max([text.rfind(mark, near, stop) for mark in GOOD_ENDS]) + 1
     return place or max(stop - (text[stop - 1] == "-"), start + 1)

@@ -36,7 +36,7 @@ class Picture(NamedTuple):
 
 def read_logo(data: bytes) -> Picture:
     """Upright, and no larger than print needs."""
-    from PIL import Image, ImageOps, __version__
+    from PIL import Image, ImageOps, UnidentifiedImageError, __version__
 
     try:
         with Image.open(io.BytesIO(data), formats=["PNG", "JPEG"]) as opened:
@@ -48,9 +48,7 @@ def read_logo(data: bytes) -> Picture:
                 image = image.point(lambda level: level / 257)
             image = image.convert("RGBA")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        reason = (
-            "it is no PNG or JPEG" if isinstance(error, Image.UnidentifiedImageError) else error
-        )
+        reason = "it is no PNG or JPEG" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(
             "bad_logo", f"The logo cannot be read: {reason}.", "Save it again as a small PNG."
         ) from error

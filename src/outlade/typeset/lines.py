@@ -11,7 +11,7 @@ import deflate
 
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import Notice
-from outlade.typeset.breaks import Words, find_words, icu_version, visual_order
+from outlade.typeset.breaks import WordFinder, Words, icu_version, visual_order
 from outlade.typeset.faces import SANS, versions
 from outlade.typeset.fonts import FONT_SIZE, Font, FontSet
 from outlade.typeset.shaping import Piece, Shaper, join
@@ -54,6 +54,7 @@ class Style:
     def __init__(self, shaper: Shaper) -> None:
         self.shaper = shaper
         self.font = shaper.plain_font
+        self._finder = WordFinder()
         self._edge = Piece(0, self.font, b"", self.font)
         self._space = shaper.letters[" "].width
 
@@ -70,7 +71,7 @@ class Style:
         lines: list[Line] = []
         for paragraph in _LINE_END.split(text.replace("\t", " ")):
             if paragraph:
-                lines += self._paragraph(find_words(paragraph), limit)
+                lines += self._paragraph(self._finder.words(paragraph), limit)
             else:
                 lines.append(Line(0, b"", False, self.font))
         return lines

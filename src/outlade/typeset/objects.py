@@ -1,7 +1,9 @@
 """A PDF file, written forward only: objects, object streams and the cross-reference stream."""
 
 import hashlib
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import accumulate
 
@@ -15,6 +17,9 @@ MOST_OBJECTS = 8_388_607
 _OBJECTS_PER_STREAM = 200
 # libdeflate gives the same bytes on every processor, which zlib's builds and ISA-L do not.
 _LEVEL = 1
+_FLATE = b"/Filter/FlateDecode"
+_WORTH_A_THREAD = 2**13
+_MOST_HELD = 6 * 2**20
 _LOOSE, _PACKED = 1, 2
 
 
@@ -22,7 +27,7 @@ def text_string(text: str) -> bytes:
     return b"<FEFF%b>" % text.encode("utf-16-be", "replace").hex().encode()
 
 
-def references(numbers: "list[int] | range") -> bytes:
+def references(numbers: list[int]) -> bytes:
     return b"%d 0 R " * len(numbers) % tuple(numbers)
 
 
@@ -32,6 +37,10 @@ class PdfFile:
         self._size = 0
         self._next = 1
         self._waiting: list[tuple[int, bytes]] = []
+        # Streams are compressed on a second core while the next pages are made.
+        self._packer = ThreadPoolExecutor(1)
+        self._streams: deque[tuple[int, bytes, Future[bytes] | bytes, int]] = deque()
+        self._held = 0
         # Runs of objects: first number, count, kind, offset or object stream, index in that.
         self._places: list[tuple[int, int, int, int, int]] = [(0, 1, 0, 0, 0xFFFF)]
         self._write(b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n")
@@ -58,8 +67,14 @@ class PdfFile:
         self, data: bytes, entries: bytes = b"", number: int | None = None, *, packed: bool = True
     ) -> int:
         number = number or self.reserve()
-        self._places.append((number, 1, _LOOSE, self._size, 0))
-        self._write_stream(number, data, entries, packed)
+        stored: Future[bytes] | bytes = data
+        if packed:
+            entries += _FLATE
+            large = len(data) > _WORTH_A_THREAD
+            stored = self._packer.submit(_pack, data) if large else _pack(data)
+        self._streams.append((number, entries, stored, len(data)))
+        self._held += len(data)
+        self._write_streams(_MOST_HELD)
         return number
 
     def add_many(self, first: int, count: int, index: bytes, bodies: bytes) -> None:
@@ -70,6 +85,8 @@ class PdfFile:
         """`identity` is whatever tells this document from others of the same layout."""
         root = self.add(catalog)
         self._flush()
+        self._write_streams(0)
+        self._packer.shutdown()
         number, start = self.reserve(), self._size
         self._places.append((number, 1, _LOOSE, start, 0))
         width = (max(start, number).bit_length() + 7) // 8
@@ -79,7 +96,7 @@ class PdfFile:
             b"/DecodeParms<</Predictor 12/Columns %d>>"
             % (self._next, root, name, name, width, width + 3)
         )
-        self._write_stream(number, self._cross_references(width), entries, packed=True)
+        self._write_stream(number, entries + _FLATE, _pack(self._cross_references(width)))
         self._write(b"startxref\n%d\n%%%%EOF\n" % start)
 
     def _cross_references(self, width: int) -> bytearray:
@@ -106,18 +123,26 @@ class PdfFile:
     def _object_stream(self, count: int, index: bytes, bodies: bytes) -> int:
         return self.add_stream(index + bodies, b"/Type/ObjStm/N %d/First %d" % (count, len(index)))
 
-    def _write_stream(
-        self, number: int, data: bytes | bytearray, entries: bytes, packed: bool
-    ) -> None:
-        if packed:
-            data = deflate.zlib_compress(data, _LEVEL)
-            entries += b"/Filter/FlateDecode"
+    def _write_streams(self, most_held: int) -> None:
+        """In the order in which they were added, so that the bytes do not depend on timing."""
+        while self._streams and self._held >= most_held:
+            number, entries, stored, size = self._streams.popleft()
+            self._held -= size
+            self._places.append((number, 1, _LOOSE, self._size, 0))
+            data = stored.result() if isinstance(stored, Future) else stored
+            self._write_stream(number, entries, data)
+
+    def _write_stream(self, number: int, entries: bytes, data: bytes) -> None:
         template = b"%d 0 obj\n<<%b/Length %d>>\nstream\n%b\nendstream\nendobj\n"
         self._write(template % (number, entries, len(data), data))
 
     def _write(self, data: bytes) -> None:
         self._sink(data)
         self._size += len(data)
+
+
+def _pack(data: bytes | bytearray) -> bytes:
+    return bytes(deflate.zlib_compress(data, _LEVEL))
 
 
 @cache

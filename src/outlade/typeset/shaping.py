@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import uharfbuzz as hb
 
+from outlade.typeset.breaks import LONGEST_WORD
 from outlade.typeset.faces import INVISIBLE, SANS, Face, family_for, load_face
 from outlade.typeset.fonts import Font, FontSet, Glyph
 
@@ -19,9 +20,8 @@ _CACHED_WORDS = 100_000
 # Blank glyphs come in few widths, so that clusters share them.
 _BLANK_STEP = 40
 DIGIT_GAP = 200
-_MISSING_WIDTH = 4300
+_MISSING_WIDTH = 5600
 
-_Key = TypeVar("_Key")
 _Shaped = tuple[int, tuple[int, int, int, int]]
 """A glyph id with its x and y offset and its x and y advance."""
 
@@ -36,16 +36,18 @@ class Piece(NamedTuple):
     last: Font
 
 
-class Memo(dict[_Key, Piece]):
+class Memo(dict[str, Piece]):
     """Shapes what it lacks. A hit costs no Python call."""
 
-    def __init__(self, make: Callable[[_Key], Piece]) -> None:
+    def __init__(self, make: Callable[[str], Piece]) -> None:
         self._make = make
 
-    def __missing__(self, key: _Key) -> Piece:
+    def __missing__(self, key: str) -> Piece:
         if len(self) == _CACHED_WORDS:
             self.clear()
-        piece = self[key] = self._make(key)
+        piece = self._make(key)
+        if len(key) <= LONGEST_WORD:
+            self[key] = piece
         return piece
 
 
@@ -78,11 +80,11 @@ class Shaper:
         self.plain = self._sans.characters & {chr(point) for span in ranges for point in span}
         """Characters that are drawn one by one, without shaping, all in `plain_font`."""
         self.letters = Memo(self._letter)
-        self.spaced_digits = Memo[str](lambda digit: self._letter(digit, DIGIT_GAP))
+        self.spaced_digits = Memo(lambda digit: self._letter(digit, DIGIT_GAP))
         """Digits that end a group of three: the gap is no character, so a copy is exact."""
         self.words = (
-            Memo[str](lambda word: join(self.clusters(word, rtl=False))),
-            Memo[str](lambda word: join(self.clusters(word, rtl=True)[::-1])),
+            Memo(lambda word: join(self.clusters(word, rtl=False))),
+            Memo(lambda word: join(self.clusters(word, rtl=True)[::-1])),
         )
         """Left-to-right words, then right-to-left ones."""
         self.missing: set[str] = set()
