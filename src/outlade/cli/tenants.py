@@ -1,5 +1,6 @@
 """outlade tenants"""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -100,7 +101,7 @@ def erase(name: str, config: Path | None, yes: bool, as_json: bool) -> None:
     from outlade.service.erasure import erase_tenant
     from outlade.service.startup import open_service
 
-    if not yes and click.get_text_stream("stdin").isatty():
+    if not yes and sys.stdin.isatty():
         click.confirm(f"Erase every job, file and key of {name!r}?", abort=True, err=True)
     with open_service(config) as service:
         print(erase_tenant(service, COMMAND_LINE, name).decode())

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
@@ -105,7 +105,7 @@ def find(service: Service, caller: Caller, kind: Kind, ids: Sequence[str], noun:
 
 
 def by_id(
-    service: Service, ids: Sequence[str], query: sa.Select[*tuple[object, ...]] | None = None
+    service: Service, ids: Sequence[str], query: sa.Select[Any] | None = None
 ) -> Iterator[Row]:
     query = sa.select(artifacts) if query is None else query
     for batch in _batches(ids):

@@ -68,7 +68,7 @@ class Attempt:
         callbacks: Mapping[str, Callable[..., object]] | None = None,
     ) -> T:
         """The function gets `progress` as a keyword argument, or else the given callbacks."""
-        return self._pool.run(
+        result: T = self._pool.run(
             children.in_background,
             function,
             *arguments,
@@ -77,6 +77,7 @@ class Attempt:
             cancelled=self.stop.is_set,
             callbacks=callbacks,
         )
+        return result
 
     def put(self, artifact_id: str, kind: artifacts.Kind, folder: Path) -> artifacts.Place:
         """Make files durable under this attempt's own prefix. They are orphans until recorded."""

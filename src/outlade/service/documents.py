@@ -72,7 +72,9 @@ def find_documents(service: Service, caller: Caller, ids: list[str]) -> list[Row
 
 def get_document(service: Service, caller: Caller, document_id: str) -> Document:
     (row,) = find_documents(service, caller, [document_id])
-    times = {name: time_text(getattr(row, name)) for name in ("created_at", "expires_at")}
+    times: JsonObject = {
+        name: time_text(getattr(row, name)) for name in ("created_at", "expires_at")
+    }
     return Document(id=row.id, size=row.size, **row.details, **times)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -15,6 +16,8 @@ from outlade.service.refusals import ConflictError, expired, not_found
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, jobs, manifests, tenants
 from outlade.service.transitions import UNFINISHED, end_job, read_job, requeue, update_job
+
+State = Literal["accepted", "running", "publishing", "succeeded", "failed", "cancelled", "expired"]
 
 WITH_TENANT = sa.select(jobs, tenants.c.name.label("tenant")).join_from(
     jobs, tenants, sa.and_(tenants.c.id == jobs.c.tenant_id, tenants.c.state == "live")
@@ -59,10 +62,10 @@ def list_jobs(
     return cut(rows, limit, "id")
 
 
-def state_of(job: Row, now: float) -> str:
+def state_of(job: Row, now: float) -> State:
     """A result expires on time, however late the sweep comes for its bytes."""
     overdue = job.state == "succeeded" and job.expires_at <= now and not job.held
-    return "expired" if overdue else str(job.state)
+    return "expired" if overdue else job.state
 
 
 def _in_state(state: str, now: float) -> sa.ColumnElement[bool]:

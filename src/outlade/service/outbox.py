@@ -40,8 +40,8 @@ def post(
         if any(fnmatchcase(event_type, pattern) for pattern in webhook.events)
     ]
     deliveries += [("email", e.to, {"subject": e.subject, "text": e.text}) for e in emails]
-    shared = {"event_id": new_id(), "tenant_id": tenant_id, "job_id": job_id, "state": "pending"}
-    shared |= {"tries": 0, "created_at": now, "due_at": now}
+    shared: JsonObject = {"event_id": new_id(), "tenant_id": tenant_id, "job_id": job_id}
+    shared |= {"state": "pending", "tries": 0, "created_at": now, "due_at": now}
     for channel, recipient, message in deliveries:
         row = {"id": new_id(), "channel": channel, "recipient": recipient, "message": message}
         connection.execute(outbox.insert(), {**shared, **row})

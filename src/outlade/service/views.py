@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -11,13 +10,12 @@ from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import Notice
 from outlade.service.callers import Caller
 from outlade.service.identifiers import optional_time_text, time_text
-from outlade.service.jobs import find_job, state_of
+from outlade.service.jobs import State, find_job, state_of
 from outlade.service.links import has_files, make_link
 from outlade.service.paging import PAGE_SIZE, Page, cut
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, attempts, files, outbox
 
-State = Literal["accepted", "running", "publishing", "succeeded", "failed", "cancelled", "expired"]
 _FILES_SHOWN = 100
 
 

@@ -72,6 +72,10 @@ class Worker:
         finally:
             self._drain(executor)
 
+    def close(self) -> None:
+        for pool in self.pools.values():
+            pool.close()
+
     @contextmanager
     def watching(self, attempt: Attempt) -> Iterator[None]:
         """Report an attempt's progress, and stop it once it has lost its job."""
@@ -156,8 +160,7 @@ class Worker:
         executor.stop(math.ceil(seconds) + _HAND_BACK_SECONDS)
         timer.cancel()
         self.loops.stop()
-        for pool in self.pools.values():
-            pool.close()
+        self.close()
         # Without its row, whatever it could not hand back is taken over at once.
         with logging_faults("sign-off"), self.service.database.write() as connection:
             connection.execute(workers.delete().where(workers.c.id == self.id))

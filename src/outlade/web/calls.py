@@ -139,9 +139,11 @@ _PRIVATE = [(b"cache-control", b"private, no-store"), (b"x-content-type-options"
 def text_header(request: Request, name: str) -> str | None:
     """Clients send UTF-8, which the server hands over as if it were Latin-1."""
     values = request.headers.getlist(name)
+    if not values:
+        return None
     try:
-        (value,) = values or [None]
-        return value and value.encode("latin-1").decode()
+        (value,) = values
+        return value.encode("latin-1").decode()
     except ValueError:
         raise _malformed(f"The header {name} is given twice, or is not UTF-8.") from None
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Response
 from outlade.service import jobs, views
 from outlade.service.paging import PAGE_SIZE, Page
 from outlade.service.requests import HoldRequest, Id
-from outlade.service.views import File, Job, State
+from outlade.service.views import File, Job
 from outlade.web.answers import accepted, awaited_job, retry_after
 from outlade.web.calls import CurrentCall, KeyedRoute
 from outlade.web.parameters import Limit, Position
@@ -28,7 +28,7 @@ async def get_job(call: CurrentCall, job_id: str, response: Response) -> Job:
 @router.get("")
 def list_jobs(
     call: CurrentCall,
-    state: State | None = None,
+    state: jobs.State | None = None,
     kind: Annotated[Id | None, Query()] = None,
     cursor: Annotated[Id | None, Query()] = None,
     limit: Limit = PAGE_SIZE,

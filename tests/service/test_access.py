@@ -1,0 +1,117 @@
+"""Every route, with no key, another tenant's key and another actor; and the OpenAPI document."""
+
+import re
+
+import pytest
+import schemathesis
+from hypothesis import settings
+from schemathesis import checks
+
+from outlade.service.api_keys import revoke_key
+from outlade.service.callers import COMMAND_LINE
+from outlade.web.app import ROUTERS
+from tests.support.service import blank_pdf, refusal
+
+OPEN = {"/healthz", "/readyz", "/v1/keys", "/metrics"}
+ROUTES = [
+    (method, route.path)
+    for router in ROUTERS
+    for route in router.routes
+    for method in route.methods
+    if route.path.startswith("/v1/") and route.path not in OPEN
+]
+
+
+def fill(path, **values):
+    return re.sub(r"\{(\w+)(:path)?\}", lambda match: values.get(match[1], "x"), path)
+
+
+def test_every_route_refuses_a_missing_unknown_or_revoked_key(api, shared):
+    job = api.run({"datasets": ["contracts"]})
+    assert len(ROUTES) > 20
+    revoke_key(shared.service, COMMAND_LINE, api.key)
+    for key in ("", "outlade_000000000000_" + "0" * 64, api.key):
+        stranger = shared.api(shared.server, api.tenant, key=key)
+        for method, path in ROUTES:
+            answer = stranger.request(method, fill(path, job_id=job["id"]), content=b"{not json")
+            assert answer.status_code == 401, (method, path)
+            assert answer.headers["WWW-Authenticate"] == "Bearer"
+    assert refusal(stranger.get(job["files"][0]["url"])) == (403, "link_expired")
+    assert api.key not in str(shared.sql("select * from api_keys"))
+    for path in ("/healthz", "/readyz", "/v1/keys", "/openapi.json"):
+        assert shared.api(shared.server, key="").get(path).status_code == 200
+
+
+def test_no_route_reaches_another_tenants_or_actors_things(api, shared, app_source):
+    alice = shared.api(shared.server, api.tenant, actor="alice")
+    job = alice.run({"datasets": ["contracts"]})
+    document = alice.post("/v1/documents", content=blank_pdf()).json()["id"]
+    named = {"job_id": job["id"], "name": "contracts.csv", "document_id": document}
+    bodies = [
+        ("/v1/exports", {"datasets": ["contracts"], "snapshot": job["snapshot"]}),
+        ("/v1/estimates", {"datasets": ["contracts"], "snapshot": job["snapshot"]}),
+        ("/v1/merges", {"documents": [{"id": document}]}),
+        ("/v1/previews", {"documents": [{"id": document}]}),
+        ("/v1/splits", {"document": document, "pages": ["1"]}),
+        ("/v1/splits", {"manifest": job["manifest_sha256"], "pages": ["1"]}),
+    ]
+    other = app_source.add_tenant()
+    tenant_key = shared.key("tenant", other)
+    for stranger in (
+        shared.api(shared.server, other),
+        shared.api(shared.server, key=tenant_key),
+        shared.api(shared.server, api.tenant, key=tenant_key),
+        shared.api(shared.server, api.tenant, actor="bob"),
+    ):
+        for method, path in ROUTES:
+            if "_id}" in path:
+                answer = stranger.request(method, fill(path, **named), json={})
+                assert answer.status_code == 404, (method, path)
+        for path, body in bodies:
+            assert refusal(stranger.post(path, json=body)) == (404, "not_found"), path
+        for path in ("/v1/jobs", "/v1/audit", f"/v1/audit?job={job['id']}"):
+            assert job["id"] not in stranger.get(path).text
+        assert stranger.delete(f"/v1/tenants/{api.tenant}").status_code in (403, 404)
+    for owner in (alice, api, shared.api(shared.server, key=shared.key("tenant", api.tenant))):
+        assert owner.job(job["id"])["state"] == "succeeded"
+
+
+def test_an_operator_sees_jobs_but_no_data(api, shared):
+    job = api.run({"datasets": ["contracts"]})
+    operator = shared.api(shared.server, api.tenant, key=shared.key("operator"))
+    assert {file["url"] for file in operator.job(job["id"])["files"]} == {None}
+    for answer in (
+        operator.get(f"/v1/jobs/{job['id']}/package"),
+        operator.post("/v1/exports", json={"datasets": ["contracts"]}),
+    ):
+        assert refusal(answer) == (403, "wrong_key_role")
+
+
+def test_a_caller_that_is_named_badly_is_refused_not_widened(api, shared):
+    assert refusal(shared.api(shared.server).get("/v1/jobs")) == (400, "tenant_required")
+    assert refusal(api.get("/v1/jobs", headers={"Outlade-Actor": ""})) == (422, "bad_name")
+    twice = [("Outlade-Actor", "alice"), ("Outlade-Actor", "bob")]
+    assert refusal(api.get("/v1/jobs", headers=twice)) == (400, "malformed_request")
+
+
+@pytest.fixture
+def described(shared):
+    return schemathesis.openapi.from_url(f"{shared.server.url}/openapi.json")
+
+
+@schemathesis.pytest.from_fixture("described").parametrize()
+@settings(max_examples=8)
+def test_answers_match_the_openapi_document(case, shared, fuzzing_key):
+    headers = {"Authorization": f"Bearer {fuzzing_key}", "Outlade-Tenant": "schemathesis"}
+    conformance = [
+        checks.not_a_server_error,
+        checks.status_code_conformance,
+        checks.content_type_conformance,
+        checks.response_schema_conformance,
+    ]
+    case.call_and_validate(headers=headers, checks=conformance)
+
+
+@pytest.fixture(scope="module")
+def fuzzing_key(shared):
+    return shared.key()
