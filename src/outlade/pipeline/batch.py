@@ -3,7 +3,6 @@
 import os
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Unpack
@@ -72,13 +71,13 @@ class _BatchRun:
         at_once = 2 * self.pool.size
         # On an error or Ctrl-C the pool closes first, which frees the threads that wait on it.
         with ThreadPoolExecutor(at_once) as threads, self.pool:
-            start = partial(threads.submit, self._make, output)
-            running = set(map(start, islice(chunks, at_once)))
+            started = (threads.submit(self._make, output, rows) for rows in chunks)
+            running = set(islice(started, at_once))
             while running:
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 for chunk in done:
                     tally.add(chunk.result())
-                running.update(map(start, islice(chunks, len(done))))
+                running.update(islice(started, len(done)))
                 progress("render", len(tally.files), self.plan.rows)
         _refuse_if_all_failed(tally)
         return close_batch(self.plan, tally, output, self.request)
