@@ -32,3 +32,19 @@ def postgres():
 @pytest.fixture
 def postgres_url(postgres):
     return postgres.create_database()
+
+
+@pytest.fixture(scope="session")
+def s3():
+    from tests.support.s3 import running_s3
+
+    with running_s3() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def app_source(postgres):
+    """The application's database, from which services under test export."""
+    from tests.support.service import Source
+
+    return Source(postgres.create_database())
