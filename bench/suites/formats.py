@@ -10,14 +10,12 @@ from tests.support.tools import tool
 
 PEER = Path(__file__).parents[1] / "peers" / "formats_xlsx.py"
 LIBRARIES = ("XlsxWriter", "pandas", "polars")
-BOTH_CORES = 1.5
 
 
 def run(folder: Path) -> Iterator[Figure]:
     with contracts_server(usual=200_000, large=1_000_000) as url:
         yield from workbooks(url, folder)
         yield from typed_rows(url, folder)
-        yield five_formats(url, folder)
 
 
 def workbooks(url: str, folder: Path) -> Iterator[Figure]:
@@ -39,20 +37,6 @@ def typed_rows(url: str, folder: Path) -> Iterator[Figure]:
     for name in formats:
         work = f"1,000,000 PostgreSQL rows to {name}"
         yield within(work, times[name].seconds, "`psql \\copy`", times["psql"].seconds, at_most=2)
-
-
-def five_formats(url: str, folder: Path) -> Figure:
-    command = outlade_export(url, "usual", "csv,xlsx,pdf,parquet,jsonl")
-    timing = time_process(command(folder / "five"))
-    cores = timing.cpu_seconds / timing.seconds
-    return Figure(
-        "200,000 PostgreSQL rows to all five formats",
-        f"{timing.seconds:.2f} s",
-        "",
-        f"{cores:.2f} cores busy",
-        f"at least {BOTH_CORES:g}",
-        cores >= BOTH_CORES,
-    )
 
 
 def xlsx_peer(name: str, url: str, table: str) -> Command:

@@ -25,7 +25,7 @@ def check_deep(
     """One finding for each file that holds data."""
     names = sorted(n for n in package.entries.keys() - _NOT_DATA if not n.startswith(APPROVALS))
     if (kind := predicate.get("kind")) != "export":
-        reason = f"Only an export holds what its files are made from; this package is a {kind}."
+        reason = f"Only an export holds what its files are made from, and this {kind} is not one."
         return tuple(Finding(name, "not_checked", reason) for name in names)
 
     from outlade.pipeline.deep.claim import read_claim

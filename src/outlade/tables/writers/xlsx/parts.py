@@ -80,7 +80,10 @@ def sheet_end(sheet: Sheet) -> str:
 def package_parts(
     sheets: Sequence[Sheet], title: str, created: str, properties: Mapping[str, str]
 ) -> Iterator[tuple[str, str]]:
-    """The path and XML of every part but the sheets."""
+    """The path and XML of every part but the sheets.
+
+    There is no docProps/app.xml. Spreadsheet programs add one, so an import can tell a re-save.
+    """
     root = {
         "xl/workbook.xml": f"{_OFFICE}/relationships/officeDocument",
         "docProps/core.xml": f"{_PACKAGE}/relationships/metadata/core-properties",
