@@ -85,8 +85,10 @@ def test_a_screen_reader_gets_one_header_and_each_cell(reports):
     assert total[0] == "Total"
 
 
-def test_each_mark_points_back_at_the_tag_that_holds_it(reports):
-    with pikepdf.open(reports["scripts"].path) as pdf:
+def test_each_mark_points_back_at_the_tag_that_holds_it(tmp_path, monkeypatch):
+    # Several chunks, and object numbers that grow from four digits to five inside one.
+    monkeypatch.setattr(writer, "_CHUNK_BYTES", 100_000)
+    with pikepdf.open(report_of(tmp_path, CONTRACTS, list(contracts(1400))).path) as pdf:
         owners = pikepdf.NumberTree(pdf.Root.StructTreeRoot.ParentTree)
         for page in pdf.pages:
             marks = re.findall(rb"/MCID (\d+)", page.Contents[0].read_bytes())
@@ -94,6 +96,7 @@ def test_each_mark_points_back_at_the_tag_that_holds_it(reports):
             for mark, owner in enumerate(owners[int(page.StructParents)]):
                 if owner.S == "/TD":
                     assert (owner.K, owner.Pg.objgen) == (mark, page.obj.objgen)
+                    assert owner.objgen in [cell.objgen for cell in owner.P.K]
 
 
 def test_a_huge_report_is_tagged_by_row_and_says_so(reports):

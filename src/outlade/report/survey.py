@@ -20,6 +20,7 @@ _CHUNK_BYTES = 2 * 2**20
 _BYTES_PER_COLUMN = 2**17
 _STEP, _STEPS = 250, 200
 _MOST = 0.98
+_LITTLE_MORE = 2_000
 
 
 @dataclass
@@ -46,9 +47,10 @@ class Measure:
 
     @property
     def usual(self) -> int:
-        """Enough for all but a few."""
+        """Enough for all but a few, or for all if that takes little more."""
         counts = np.cumsum(self.histogram)
-        return min(self.widest, (int(np.searchsorted(counts, counts[-1] * _MOST)) + 1) * _STEP)
+        most = (int(np.searchsorted(counts, counts[-1] * _MOST)) + 1) * _STEP
+        return self.widest if self.widest <= most + _LITTLE_MORE else most
 
 
 def survey(

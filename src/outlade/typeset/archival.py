@@ -2,6 +2,7 @@
 
 import re
 import struct
+from functools import cache
 from html import escape
 
 from outlade import __version__
@@ -55,6 +56,7 @@ def xmp_metadata(title: str, created: str | None) -> bytes:
     return _XMP.format(title=title, version=__version__, dates=dates).encode()
 
 
+@cache
 def srgb_profile() -> bytes:
     """sRGB as an ICC version 2 display profile."""
     levels = (step / 255 for step in range(256))

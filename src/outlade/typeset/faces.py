@@ -56,6 +56,7 @@ class Face:
     font: hb.Font
     axes: dict[str, float]
     characters: frozenset[str]
+    units_per_em: int
 
     @property
     def is_cff(self) -> bool:
@@ -67,7 +68,7 @@ class Face:
 
     def thousandths(self, units: int) -> int:
         """A length in the font's own units, in thousandths of the font size."""
-        return round(units * 1000 / int(self.font.face.upem))
+        return round(units * 1000 / self.units_per_em)
 
 
 def font_files() -> list[Path]:
@@ -81,7 +82,7 @@ def load_face(family: str, bold: bool) -> Face:
     wanted = {"wght": 700 if bold else 400, "wdth": _WIDTH}
     axes: dict[str, float] = {axis.tag: wanted[axis.tag] for axis in font.face.axis_infos}
     font.set_variations(axes)
-    return Face(family, bold, font, axes, _characters(family))
+    return Face(family, bold, font, axes, _characters(family), font.face.upem)
 
 
 def family_for(character: str) -> str | None:

@@ -15,6 +15,7 @@ FONT_SIZE = 100
 
 # Codes hold no byte that a PDF string would need escaped.
 _SAFE_BYTES = bytes(byte for byte in range(256) if byte not in b"()\\\r")
+_ESCAPED = [b"%c" % byte if byte in _SAFE_BYTES else b"\\%03o" % byte for byte in range(256)]
 # A TrueType font holds 65,535 glyphs, and the outlines that clusters are made of count too.
 _MOST_CODES = 50_000
 
@@ -57,9 +58,7 @@ class Font:
         number = glyph.parts[0][0]
         if self.glyphs.setdefault(number, glyph) != glyph:
             return None
-        return b"".join(
-            b"%c" % byte if byte in _SAFE_BYTES else b"\\%03o" % byte for byte in number.to_bytes(2)
-        )
+        return _ESCAPED[number >> 8] + _ESCAPED[number & 0xFF]
 
 
 class FontSet:
@@ -76,9 +75,9 @@ class FontSet:
         return self.fonts[-1]
 
     def encode(self, face: Face, glyph: Glyph) -> tuple[Font, bytes]:
-        if (face, glyph) not in self._codes:
-            self._codes[face, glyph] = self._add(face, glyph)
-        return self._codes[face, glyph]
+        if (known := self._codes.get((face, glyph))) is None:
+            known = self._codes[face, glyph] = self._add(face, glyph)
+        return known
 
     def _add(self, face: Face, glyph: Glyph) -> tuple[Font, bytes]:
         fonts = self._shared.setdefault(face, [])

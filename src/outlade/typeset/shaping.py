@@ -1,6 +1,7 @@
 """Turns words into codes: font fallback and HarfBuzz, with a cache for each word."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -52,6 +53,8 @@ class Memo(dict[str, Piece]):
 
 
 def join(pieces: Sequence[Piece]) -> Piece:
+    if len(pieces) == 1:
+        return pieces[0]
     first = font = pieces[0].first
     total = 0
     parts = []
@@ -72,12 +75,12 @@ class Shaper:
         self._language = language
         self._bold = bold
         self._buffer = hb.Buffer()
+        self._buffer.flags = hb.BufferFlags.REMOVE_DEFAULT_IGNORABLES
         self._faces: dict[str, Face | None] = {}
         self._clusters: dict[tuple[object, ...], Piece] = {}
         self._sans = load_face(SANS, bold)
         self.plain_font = fonts.new_font(self._sans)
-        ranges = (range(first, last + 1) for first, last in _PLAIN_RANGES)
-        self.plain = self._sans.characters & {chr(point) for span in ranges for point in span}
+        self.plain = _plain_characters(self._sans)
         """Characters that are drawn one by one, without shaping, all in `plain_font`."""
         self.letters = Memo(self._letter)
         self.spaced_digits = Memo(lambda digit: self._letter(digit, DIGIT_GAP))
@@ -139,7 +142,6 @@ class Shaper:
         buffer = self._buffer
         buffer.clear_contents()
         buffer.add_str(text)
-        buffer.flags = hb.BufferFlags.REMOVE_DEFAULT_IGNORABLES
         buffer.direction = "rtl" if rtl else "ltr"
         # Left unset, the language would be taken from the host's locale.
         buffer.language = self._language
@@ -169,6 +171,12 @@ class Shaper:
             font, code = self._fonts.encode(face, glyph)
             pieces.append(Piece(face.thousandths(glyph.advance), font, code, font))
         return join(pieces)
+
+
+@cache
+def _plain_characters(face: Face) -> frozenset[str]:
+    ranges = (range(first, last + 1) for first, last in _PLAIN_RANGES)
+    return frozenset(chr(point) for span in ranges for point in span) & face.characters
 
 
 def _composed_glyphs(text: str, shaped: list[_Shaped], rtl: bool) -> Iterable[Glyph]:
