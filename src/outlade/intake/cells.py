@@ -1,7 +1,7 @@
 """Rows as every reader gives them: columns of text, whatever the file's format."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Protocol
@@ -46,7 +46,7 @@ class Cells:
         return self.of_kind(Kind.VALUE) | self.of_kind(Kind.ROUNDED)
 
     def select(self, chosen: Mask | slice) -> "Cells":
-        text = self.text[chosen] if isinstance(chosen, slice) else self.text.filter(chosen)
+        text = self.text[chosen] if isinstance(chosen, slice) else self.text.filter(flags(chosen))
         return Cells(text, None if self.kinds is None else self.kinds[chosen])
 
 
@@ -64,6 +64,13 @@ class Batch:
     def select(self, chosen: Mask | slice) -> "Batch":
         columns = [cells.select(chosen) for cells in self.columns]
         return replace(self, rows=self.rows[chosen], columns=columns)
+
+    def among(self, numbers: Iterable[int]) -> Mask:
+        """Which rows have one of these numbers."""
+        wanted = np.fromiter(numbers, np.int64)
+        if not len(wanted):
+            return np.zeros(len(self), bool)
+        return np.isin(self.rows, wanted, kind="table")
 
     def values(self, position: int) -> list[str | None]:
         return [cells.text[position].as_py() for cells in self.columns]
@@ -96,13 +103,19 @@ def mask_of(array: pa.Array) -> Mask:
     return mask
 
 
+def flags(mask: Mask) -> pa.Array:
+    """A mask for Arrow. `pa.array` would load numpy.ma, which takes longer than a small import."""
+    bits = pa.py_buffer(np.packbits(mask, bitorder="little"))
+    return pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits])
+
+
 def matching(text: pa.Array, pattern: str) -> Mask:
     return mask_of(pc.match_substring_regex(text, pattern))
 
 
 def only(text: pa.Array, chosen: Mask) -> pa.Array:
     """The chosen cells, and null in place of the others."""
-    return text if chosen.all() else pc.if_else(chosen, text, None)
+    return text if chosen.all() else pc.if_else(flags(chosen), text, None)
 
 
 def map_distinct(text: pa.Array, change: Callable[[str], str | None]) -> pa.Array:

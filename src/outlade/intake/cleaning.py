@@ -62,8 +62,6 @@ def composed(text: pa.Array) -> pa.Array:
 
 def without_empty_strings(text: pa.Array) -> pa.Array:
     offsets, _ = text_buffers(text)
-    if np.count_nonzero(offsets[1:] == offsets[:-1]) == text.null_count == 0:
-        return text
     return only(text, offsets[1:] > offsets[:-1])
 
 

@@ -69,12 +69,14 @@ class ColumnReader:
         cells = self.given(batch)
         unusable = self._is_missing(cells.text)
         if cells.kinds is not None:
-            unusable |= np.isin(cells.kinds, self._faults)
+            unusable |= np.isin(cells.kinds, np.array(self._faults, np.uint8), kind="table")
         if batch.misshapen:
-            unusable |= np.isin(batch.rows, list(batch.misshapen))
+            unusable |= batch.among(batch.misshapen)
         return Cells(only(cells.text, ~unusable), cells.kinds)
 
     def _is_missing(self, text: pa.Array) -> Mask:
+        if not len(self._missing):
+            return np.zeros(len(text), bool)
         if len(self._missing) == 1:
             return mask_of(pc.equal(text, self._missing[0]))
         return mask_of(pc.is_in(text, self._missing))

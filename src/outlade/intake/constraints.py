@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlade.errors import InputError
-from outlade.intake.cells import Cells, Kind, Mask, mask_of, matching
+from outlade.intake.cells import Cells, Kind, Mask, flags, mask_of, matching
 from outlade.intake.options import ReadOptions
 from outlade.intake.parsers import parser_for
 from outlade.intake.report import Report, shortened
@@ -78,9 +78,9 @@ def comparable(values: pa.Array, field: Field) -> pa.Array:
 
 
 def _value(field: Field, given: Any, options: ReadOptions) -> str:
-    """A value that the schema names, read as a workbook's cell would be, or else as text."""
+    """A value that the schema names, read as a cell would be; a JSON number as a typed one."""
     text = given if isinstance(given, str) else json.dumps(given, default=str).strip('"')
-    for kind in (Kind.VALUE, Kind.TEXT):
+    for kind in (Kind.VALUE, Kind.TEXT) if field.type in (*_NUMBERS, "boolean") else (Kind.TEXT,):
         plain = ReadOptions(decimal="point", timezone=options.timezone)
         parser = parser_for(field, plain, Report())
         cells = Cells(pa.array([text], pa.string()), np.array([kind], np.uint8))
@@ -119,7 +119,7 @@ def _numbers_within(compare: Any, bound: str, values: pa.Array) -> Mask:
     holds: Mask = compare(near, float(bound))
     # Floats decide all but a tie, which may differ in a digit that they lack.
     if (ties := near == float(bound)).any():
-        coded = values.filter(ties).dictionary_encode()
+        coded = values.filter(flags(ties)).dictionary_encode()
         exact = [compare(Decimal(text), Decimal(bound)) for text in coded.dictionary.to_pylist()]
         holds[ties] = np.array(exact)[coded.indices.to_numpy()]
     return holds

@@ -8,7 +8,7 @@ import chardet
 from outlade.errors import InputError
 from outlade.intake.container import Container, not_a_spreadsheet
 
-_SAMPLE_BYTES = 1 << 16
+_SAMPLE_BYTES = 1 << 14
 # Big5 reads a Western accent and the letter after it as one character, and wins on such files.
 # The seven-bit encodings would find escapes in what is plain ASCII.
 _NEVER_GUESSED = ("big5hkscs", "iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -110,7 +111,7 @@ class Extract:
         empty = {position for position, name in enumerate(self.headers) if not name}
         unnamed = sorted(empty)
         for batch in self.rows() if empty else ():
-            sound = batch.select(~np.isin(batch.rows, list(batch.misshapen)))
+            sound = batch.select(~batch.among(batch.misshapen))
             empty -= {n for n in empty if sound.columns[n].text.null_count < len(sound)}
             if not empty:
                 break
@@ -132,7 +133,7 @@ class Extract:
     def rows(self, report: Report | None = None) -> Iterator[Batch]:
         """For a look ahead: all rows that hold anything, a totals row among them."""
         report = report or Report()
-        for batch in self.grid.batches(self.layout.header_row, len(self.layout.headers)):
+        for batch in _ahead(self.grid.batches(self.layout.header_row, len(self.layout.headers))):
             limits.check_limit("too_many_rows", self.name, batch.rows[-1], limits.ROWS, "rows")
             self._check_cell_sizes(batch)
             columns = [self._clean(cells, report) for cells in batch.columns]
@@ -195,7 +196,7 @@ class Extract:
     def _is_totals(self, row: totals.Candidate, earlier_totals: list[int]) -> bool:
         if self.options.totals == "skip" and row.is_labelled:
             return True
-        data = (batch.select(~np.isin(batch.rows, earlier_totals)) for batch in self.rows())
+        data = (batch.select(~batch.among(earlier_totals)) for batch in self.rows())
         verdict = totals.judge(row, data)
         doubt = "is labelled as a total, but is not the sum of the rows above"
         if verdict is totals.Verdict.DOUBTFUL:
@@ -205,6 +206,15 @@ class Extract:
             message = f"Row {row.row} {doubt}, so it was read as data. --totals skip leaves it out."
             self.report.note("totals_kept", message)
         return verdict is totals.Verdict.TOTALS
+
+
+def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Reads the next batch while the caller works on this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
 
 
 def _rows_equal(batch: Batch, values: list[str]) -> Mask:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from outlade.intake.cells import Cells, Mask, mask_of, only
+from outlade.intake.cells import Cells, Mask, flags, mask_of, only
 from outlade.intake.convention import Convention, Unfit
 from outlade.intake.options import ReadOptions
 from outlade.intake.report import Report
@@ -53,7 +53,7 @@ class Parser:
             return Survey(ready, [], None)
         rest = mask_of(ready.is_null()) & mask_of(cells.text.is_valid())
         # One more character tells typed from text, which may read differently.
-        marks = pc.if_else(cells.typed, "1", "0")
+        marks = pc.if_else(flags(cells.typed), "1", "0")
         coded = pc.binary_join_element_wise(marks, only(cells.text, rest), "").dictionary_encode()
         distinct = [(text[1:], text[0] == "1") for text in coded.dictionary.to_pylist()]
         if self.convention:

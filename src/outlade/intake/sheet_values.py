@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CellError
 
-from outlade.intake.cells import Cells, Kind, matching
-from outlade.tables.text import holds_any, rewrite, spell_float
+from outlade.intake.cells import Cells, Kind, flags, matching
+from outlade.tables.text import holds_any, rewrite, spell_float, text_buffers
 
 Spelled = tuple[str, Kind]
 
@@ -31,10 +31,12 @@ def cells_of(values: Sequence[Any], types: set[type]) -> Cells:
         text = numbers.cast(pa.string())
         if holds_any(text, b"en"):
             text = rewrite(text, pc.match_substring_regex(text, "[en]"), _plain_number)
+    elif types == {date}:
+        text = pa.array(values, pa.date32()).cast(pa.string())
     elif types <= {date, datetime}:
-        text = pa.array([value and value.isoformat() for value in values], pa.string())
-        if holds_any(text, b"."):
-            text = pc.replace_substring_regex(text, r"(\.[0-9]*[1-9])0+$", r"\1")
+        if date in types:
+            values = [datetime.combine(v, time()) if type(v) is date else v for v in values]
+        text = _datetime_text(pa.array(values, pa.timestamp("us")))
     else:
         texts, kinds = zip(*map(spell, values), strict=True)
         return Cells(pa.array(texts, pa.string()), np.array(kinds, np.uint8))
@@ -80,12 +82,17 @@ def corrected(value: Any, stored: Spelled) -> Any:
 
 def with_midnights(cells: Cells) -> Cells:
     """For a column of dates with times: calamine gives a midnight as its date alone."""
-    bare = cells.of_kind(Kind.VALUE) & (pc.binary_length(cells.text).fill_null(0).to_numpy() == 10)
+    bare = cells.of_kind(Kind.VALUE) & (np.diff(text_buffers(cells.text)[0]) == 10)
     if not bare.any():
         return cells
     bare &= matching(cells.text, r"^\d{4}-\d\d-\d\d$")
     full = pc.binary_join_element_wise(cells.text, "T00:00:00", "")
-    return Cells(pc.if_else(bare, full, cells.text), cells.kinds)
+    return Cells(pc.if_else(flags(bare), full, cells.text), cells.kinds)
+
+
+def _datetime_text(moments: pa.Array) -> pa.Array:
+    text = pc.binary_replace_slice(moments.cast(pa.string()), 10, 11, "T")
+    return pc.ascii_rtrim(pc.ascii_rtrim(text, "0"), ".")
 
 
 def _are_short(numbers: pa.Array) -> bool:

@@ -87,8 +87,9 @@ def _with_data(
         if not (head := sheet.head()):
             continue
         used.append(name)
-        rank = (_fits(head, schema), not _is_notes(name, head), len(head) > 1)
-        if (rank := (*rank, name not in book.hidden)) > best:
+        is_shown = name not in book.hidden
+        rank = (_fits(head, schema), not _is_notes(name, head), len(head) > 1, is_shown)
+        if rank > best:
             best, chosen, rivals = rank, sheet, []
         rivals += [name] if rank == best else []
     if chosen is None:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from outlade.intake.cells import Batch, mask_of
+from outlade.intake.cells import Batch, flags, mask_of
 from outlade.intake.column_reader import ColumnReader
 from outlade.intake.constraints import comparable
 from outlade.intake.extract import Extract
@@ -57,13 +57,13 @@ class Validation:
                 yield checked
 
     def _check(self, batch: Batch, seen: dict[tuple[str, ...], SeenKeys]) -> Checked:
-        whole_rows = batch.misshapen | self.table.doubted
-        inside = np.isin(list(whole_rows), batch.rows)
-        whole_rows = {r: p for (r, p), here in zip(whole_rows.items(), inside, strict=True) if here}
+        faulty = batch.misshapen | self.table.doubted
+        whole_rows = {row: faulty[row] for row in batch.rows[batch.among(faulty)].tolist()}
         batch = replace(batch, misshapen=whole_rows)
         surveys = [r.parser.survey(r.readable(batch), batch.rows) for r in self._readers]
         self._settle_doubts()
-        values, problems = {}, []
+        values: dict[str, pa.Array] = {}
+        problems: list[Problem] = []
         for reader, survey in zip(self._readers, surveys, strict=True):
             values[reader.field.name], unfit = reader.parser.values(survey)
             problems += reader.problems(batch, values[reader.field.name], unfit)
@@ -75,8 +75,8 @@ class Validation:
         if not problems:
             return Checked(typed, batch.rows, None, [])
         problems.sort(key=lambda problem: problem.row)
-        bad = np.isin(batch.rows, [problem.row for problem in problems])
-        return Checked(typed.filter(~bad), batch.rows[~bad], batch.select(bad), problems)
+        bad = batch.among(problem.row for problem in problems)
+        return Checked(typed.filter(flags(~bad)), batch.rows[~bad], batch.select(bad), problems)
 
     def _settle_doubts(self) -> None:
         """Read ahead until a cell shows how each doubtful column is written."""
