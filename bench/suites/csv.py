@@ -12,7 +12,7 @@ _PANDAS = Path(__file__).parents[1] / "peers" / "csv_pandas.py"
 
 
 def run(folder: Path) -> Iterator[Figure]:
-    with contracts_server(million=1_000_000) as url:
+    with contracts_server(million=1_000_000, report=100_000) as url:
         work = "1,000,000 PostgreSQL rows to CSV"
         contenders = {"ours": outlade_export(url, "million"), "psql": psql_copy(url, "million")}
         times = race({**contenders, "pandas": _pandas(url, "million")}, folder)
@@ -20,6 +20,8 @@ def run(folder: Path) -> Iterator[Figure]:
         yield faster(work, ours.seconds, "pandas", times["pandas"].seconds, at_least=8)
         yield within(work, ours.seconds, "`psql \\copy`", times["psql"].seconds, at_most=1.5)
         yield memory(work, ours, at_most_mb=250)
+
+        yield _all_formats(url, folder)
 
         work = "10,000,000 PostgreSQL rows to CSV"
         add_contracts(url, "ten_million", 10_000_000)
@@ -33,6 +35,17 @@ def run(folder: Path) -> Iterator[Figure]:
     contenders = {"ours": outlade_export(path, "contracts"), "pandas": _pandas(path, "contracts")}
     ours, pandas = race(contenders, folder).values()
     yield faster("200,000 SQLite rows to CSV", ours.seconds, "pandas", pandas.seconds, at_least=2)
+
+
+def _all_formats(url: str, folder: Path) -> Figure:
+    formats = ["csv", "xlsx", "pdf", "parquet", "jsonl"]
+    times = race(
+        {f: outlade_export(url, "report", f) for f in [",".join(formats), *formats]}, folder
+    )
+    together, *alone = times.values()
+    cores = together.cpu_seconds / together.seconds
+    work = f"100,000 rows to all five formats, on {cores:.1f} cores"
+    return faster(work, together.seconds, "five exports", sum(t.seconds for t in alone), at_least=2)
 
 
 def _pandas(url: str, table: str) -> Command:

@@ -59,7 +59,10 @@ def test_a_value_that_the_server_drops_fails_the_export(mysql):
 
 
 def test_other_warnings_become_notices(mysql):
-    assert codes_of(mysql.capture("select '1abc' = 1 as n").snapshot) == ["source_warning"]
+    (notice,) = mysql.capture("select '1secret' = 1 as n").snapshot.notices
+    assert notice.code == "source_warning"
+    assert "Truncated incorrect" in notice.message
+    assert "secret" not in notice.message
 
 
 def test_a_float_keeps_the_digits_that_the_server_does_not_print(mysql):

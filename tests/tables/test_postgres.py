@@ -101,6 +101,12 @@ def test_a_function_that_writes_is_refused(postgresql):
         postgresql.capture("select nextval('s')")
 
 
+def test_an_error_does_not_quote_a_rows_value(postgresql):
+    with refused("bad_query", "invalid input syntax for type integer") as caught:
+        postgresql.capture("select s::int from (values ('secret'), ('1')) v(s)")
+    assert "secret" not in str(caught.value)
+
+
 def test_names_with_schemas_and_capitals(postgresql):
     postgresql.run("create schema s", 'create table s."A.b""c" as select 1 as n')
     assert captured(db=postgresql.url, table='s."A.b""c"').name == "A.b_c"

@@ -144,6 +144,11 @@ def test_command_line_values_fit_their_place(database):
     assert codes("where amount * 2 > :x", "100.50") == ["7"]
     assert codes("group by code having sum(amount) > :x", "99") == ["7"]
     assert codes("where substr(code, 1, 1) = :x", "7") == ["7"]
+    assert (
+        codes("where code in :x", "007, 7")
+        == codes("where code in :x", '["007",7]')
+        == ["007", "7"]
+    )
     assert codes("order by amount limit :x", "1") == ["1.10"]
 
 
@@ -183,6 +188,8 @@ def test_bad_queries_are_named(numbers):
         captured(db=numbers.url, table="absent")
     with refused("missing_parameter", ":id"):
         numbers.capture("select * from t where id = :id")
+    with refused("bad_parameter", "several"):
+        numbers.capture("select * from t where id = :id", params={"id": [1, 2]})
     with refused("unknown_parameter", ":di"):
         numbers.capture("select * from t where id = :id", params={"id": 1, "di": 2})
 
@@ -196,6 +203,7 @@ def test_limits_and_counts(numbers):
     with open_rows(db=numbers.url, query="select * from t order by id desc limit 4") as rows:
         (preview,) = rows.capture(None, limits=Limits(first_rows=2)).tables
         assert rows_of(preview) == [(5, "w5"), (4, "w4")]
+        assert rows.capture(None, limits=Limits(first_rows=0)).tables[0].snapshot.rows == 0
         for limits in (Limits(max_rows=3), Limits(max_bytes=20)):
             with pytest.raises(OverCeilingError):
                 rows.capture(None, limits=limits)

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from tests.tables.support import captured, codes_of, refused, rows_of, types_of
@@ -88,6 +90,15 @@ def test_text_that_is_not_unicode_is_named_but_not_quoted(sqlite):
     with refused("text_not_unicode", "'c'") as caught:
         sqlite.capture("select cast(x'736563726574ff' as text) as c")
     assert "secret" not in str(caught.value)
+
+
+def test_a_timestamp_parameter_compares_instants_however_they_are_spelled(sqlite):
+    before = ["2026-03-01 11:59:59", "2026-03-01T13:00:00+02:00", "2026-03-01"]
+    after = ["2026-03-01 23:00:00", "2026-03-01T12:00:00.5Z", "2026-03-01 12:00"]
+    sqlite.run("create table t (at text)")
+    sqlite.insert("t", [(text,) for text in before + after])
+    noon = datetime(2026, 3, 1, 12, tzinfo=UTC)
+    assert sqlite.rows("select at from t where at < :noon", noon=noon) == [(t,) for t in before]
 
 
 def test_paths(sqlite, tmp_path):

@@ -1,5 +1,6 @@
 """A query's parameters: read from JSON or a command line, and written back as text."""
 
+import json
 import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime
@@ -25,13 +26,23 @@ _TIMESTAMP = re.compile(r"[0-9-]{10}[T ][0-9:]{5,8}(\.[0-9]{1,6}0*)?(Z|[+-][0-9:
 class Untyped(str):
     """Typed on a command line without a type, so the database reads it as its place demands."""
 
+    def items(self) -> list["Untyped"]:
+        """As a list: `a,b`, or a JSON array."""
+        try:
+            parsed = json.loads(self, parse_int=str, parse_float=str)
+        except ValueError:
+            parsed = None
+        if isinstance(parsed, list):
+            return [Untyped(parameter_text(item)) for item in parsed]
+        return [Untyped(item.strip()) for item in self.split(",")] if self else []
+
 
 def parse_parameter(name: str, value: object, kind: str, *, many: bool = False) -> object:
     """A JSON value, a Python value or text as the declared type. A list may be `1,2,3`."""
     if not many:
         return _parse_one(name, value, kind)
     if isinstance(value, Untyped):
-        value = [item.strip() for item in value.split(",")] if value else []
+        value = value.items()
     items = list(value) if isinstance(value, list | tuple) else [value]
     if len(items) > MAX_LIST_ITEMS:
         raise LimitError(

@@ -246,9 +246,12 @@ def _fitted(presentation: Presentation, choice: Choice) -> Presentation:
 
 
 def _check_totals(presentation: Presentation, snapshot: Snapshot) -> None:
-    for column in snapshot.columns:
-        wanted = presentation.styles.get(column.name, ColumnStyle()).total
-        if wanted and snapshot.rows and column.type not in _SUMMABLE:
+    for position, column in enumerate(snapshot.columns):
+        style = presentation.styles.get(column.name)
+        if not style or not style.total or column.type in _SUMMABLE:
+            continue
+        # In SQLite, a computed column that holds only nulls has no type to go by.
+        if any(batch[0].null_count < batch.num_rows for batch in snapshot.batches([position])):
             raise InputError(
                 "bad_total",
                 f"The column {column.name!r} is {column.type}, so it has no total.",

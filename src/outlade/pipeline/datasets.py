@@ -109,13 +109,13 @@ class Catalog:
         used = parameter_names(dataset.query, dialect)
         used |= parameter_names(dataset.count_query, dialect) if dataset.count_query else set()
         values = {}
-        for key, value in caller.items():
-            if key in used and not value:
+        for key, named in caller.items():
+            if key in used and not named:
                 message = f"The dataset {name} depends on the {key}, and none was named."
                 remedy = f"Give --{key}, or over HTTP the Outlade-{key.title()} header."
                 raise InputError(f"missing_{key}", message, remedy)
             if key in used:
-                values[key] = parse_parameter(key, value, "text")
+                values[key] = parse_parameter(key, named, "text")
         for key, parameter in dataset.params.items():
             value = given.get(key, parameter.default)
             if value is None and not parameter.optional:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from outlade.config.parameters import checked_value, parameter_json
-from outlade.config.sql import Dialect, dialect_of, parameter_names
+from outlade.config.sql import Dialect, Placeholder, dialect_of, parameter_names, split_query
 from outlade.errors import InputError, file_errors
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.names import safe_stem
@@ -18,6 +18,7 @@ from outlade.pipeline.sources import arrow_stream, database
 from outlade.tables.sources.base import Query
 
 _NAME_PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[^."`]+'
+_COMPARISONS = ("=", "==", "<>", "!=", "<=", ">=", "like")
 _WAYS = "Give --db with --table, --query or --query-file; or name datasets from outlade.toml."
 
 
@@ -127,6 +128,10 @@ def _values(sql: str, dialect: Dialect, options: RowOptions) -> dict[str, object
     if missing := sorted(used - values.keys()):
         message = f"The query uses :{missing[0]}, which has no value."
         raise InputError("missing_parameter", message, f"Give --param {missing[0]}=VALUE.")
+    for place in (p for p in split_query(sql, dialect) if isinstance(p, Placeholder)):
+        if place.follows[-1] in _COMPARISONS and isinstance(values[place.name], list):
+            message = f"The parameter {place.name} has several values, but its place takes one."
+            raise InputError("bad_parameter", message, f"Give it once, or write in :{place.name}.")
     return {name: checked_value(name, value) for name, value in values.items()}
 
 

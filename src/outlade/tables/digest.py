@@ -34,13 +34,13 @@ class SnapshotDigest:
             if column.type is ColumnType.FLOAT:
                 numbers = array.to_numpy()
                 # NaN has many bit patterns, and text tells none of them apart.
-                values.update(np.where(np.isnan(numbers), np.nan, numbers))
+                values.update(np.where(np.isnan(numbers), np.nan, numbers).data)
             elif column.type in (ColumnType.INTEGER, ColumnType.BOOLEAN):
                 values.update(array.to_numpy(zero_copy_only=False))
             else:
                 offsets, data = text_buffers(array)
-                lengths.update(offsets[1:] - offsets[:-1])
-                values.update(data[offsets[0] : offsets[-1]])
+                lengths.update((offsets[1:] - offsets[:-1]).data)
+                values.update(data[offsets[0] : offsets[-1]].data)
 
     def hexdigest(self) -> str:
         columns = [

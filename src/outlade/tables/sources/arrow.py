@@ -22,11 +22,14 @@ class ArrowSession:
     def __init__(self, data: object) -> None:
         if not hasattr(data, "__arrow_c_stream__"):
             raise _bad_data(f"a {type(data).__name__} is not an Arrow stream")
+        self._used = False
         with _errors():
             self._reader = pa.RecordBatchReader.from_stream(_with_named_index(data))
 
     def begin(self, timeout_seconds: float | None, pulse: Pulse) -> None:
-        """A stream is one instant already."""
+        if self._used:
+            raise _bad_data("a stream can be read only once")
+        self._used = True
 
     def read(self, query: Query) -> Iterator[Reading]:
         schema = self._reader.schema

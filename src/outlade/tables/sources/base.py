@@ -1,11 +1,13 @@
 """What every source of rows provides."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import pyarrow as pa
 
+from outlade.config.parameters import Untyped
 from outlade.config.sql import Dialect, Placeholder, split_query
 from outlade.errors import InputError, LimitError, OutladeError, OutsideError, PassingError
 from outlade.evidence.manifest import Notice
@@ -137,6 +139,8 @@ def _halved(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
 
 def listed(value: object) -> list[object]:
     """The items for `in :name`."""
+    if isinstance(value, Untyped):
+        return [*value.items()]
     return value if isinstance(value, list) else [value]
 
 
@@ -151,6 +155,11 @@ def unknown_column(name: str, available: Sequence[str]) -> InputError:
         f"There is no column named {name!r}.",
         f"The columns are: {', '.join(available)}.",
     )
+
+
+def without_values(reason: str) -> str:
+    """A database quotes the value that it choked on, which may be from another tenant's row."""
+    return re.sub(r"""(?s)(?<!\w)["'].*""", "(value not shown)", reason)
 
 
 def bad_query(reason: str, hint: str | None = None) -> OutladeError:

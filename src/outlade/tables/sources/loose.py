@@ -106,7 +106,8 @@ def _pieces(fetch: Fetch, guess: _Guess, limit: int | None) -> Iterator[list[pa.
     """At least one list, so that a result with no rows still gets its types."""
     wanted, done = _FIRST_ROWS, 0
     while True:
-        rows = fetch(wanted if limit is None else min(wanted, limit - done))
+        wanted = wanted if limit is None else min(wanted, limit - done)
+        rows = fetch(wanted) if wanted else ()  # To sqlite3, zero means all.
         if rows or not done:
             batches = list(guess.batches(rows))
             yield batches

@@ -40,6 +40,7 @@ _PASSING = {1040, 1053, 1158, 1159, 1160, 1161, 1205, 1213, 1317, 1412, 1927, 20
 _SERVER_FAULTS = {1021, 1030, 1037, 1038, 1041, 1114, 1194}
 _TIMEOUTS = {1969, 3024}
 _READ_ONLY = 1792
+_ABOUT_THE_QUERY = {1044, 1052, 1054, 1055, 1060, 1064, 1142, 1143, 1146, 1305, 1356}
 _CUT_SHORT = {1256, 1260, 1301, 1931, 4186}
 
 
@@ -111,7 +112,8 @@ class MysqlSession:
         return self._fetch
 
     def _fetch(self, count: int) -> Rows:
-        return self._call(self._cursor.fetchmany, count)
+        rows: Rows = self._call(self._cursor.fetchmany, count)
+        return rows
 
     def _finish(self) -> None:
         while self._fetch(1024):
@@ -131,7 +133,7 @@ class MysqlSession:
         first_of_each = {int(number): text for _, number, text in reversed(warnings)}
         notices = []
         for number, text in sorted(first_of_each.items()):
-            reason = text.decode(errors="replace").rstrip(".")
+            reason = base.without_values(text.decode(errors="replace")).rstrip(".")
             if number in _CUT_SHORT:
                 raise OutsideError(
                     "value_cut",
@@ -240,4 +242,4 @@ def _explain(error: Any) -> OutladeError:
         return base.source_failed(reason)
     if number == _READ_ONLY:
         return not_a_query("The query tries to write.")
-    return base.bad_query(reason)
+    return base.bad_query(reason if number in _ABOUT_THE_QUERY else base.without_values(reason))

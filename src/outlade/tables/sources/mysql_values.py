@@ -26,7 +26,7 @@ _INTEGERS = {
     FIELD_TYPE.YEAR,
     FIELD_TYPE.BIT,
 }
-_DATED = {
+_DATED: dict[int, tuple[ColumnType, Callable[[pa.Array], pa.Array | None]]] = {
     FIELD_TYPE.DATE: (ColumnType.DATE, loose.as_dates),
     FIELD_TYPE.DATETIME: (ColumnType.DATETIME, loose.as_datetimes),
     FIELD_TYPE.TIMESTAMP: (ColumnType.TIMESTAMP, partial(loose.as_datetimes, suffix="Z")),

@@ -237,10 +237,14 @@ def _explain(result: PGresult) -> OutladeError:
 
     state = field(pq.DiagnosticField.SQLSTATE)
     reason = field(pq.DiagnosticField.MESSAGE_PRIMARY) or result.get_error_message()
+    if state == "57014":  # Cancelled by a person, or by the role's own statement_timeout.
+        return base.source_failed(reason)
     if not state or state.startswith(_PASSING_CLASSES):
         return base.interrupted(f"{reason} ({state})" if state else reason)
     if state.startswith(_SERVER_FAULT_CLASSES):
         return base.source_failed(reason)
     if state == "25006":
         return not_a_query(f"The query tries to write: {reason}.")
+    if state.startswith("22"):  # Data exceptions.
+        return base.bad_query(base.without_values(reason))
     return base.bad_query(reason, field(pq.DiagnosticField.MESSAGE_HINT))

@@ -5,7 +5,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -48,6 +48,7 @@ class SqliteSession:
                 check_same_thread=False,
             )
         self._connection.set_progress_handler(self._must_stop, _STEPS_PER_PULSE)
+        self._connection.create_collation("outlade_instant", _compare_instants)
 
     def begin(self, timeout_seconds: float | None, pulse: Pulse) -> None:
         self._pulse = pulse
@@ -161,7 +162,23 @@ def _mark(placeholder: Placeholder, value: object, values: list[object]) -> str:
         values += map(_bindable, items)
         return f"{placeholder.membership} ({', '.join('?' * len(items))})"
     values.append(_bindable(value))
+    if isinstance(value, datetime):
+        return "? collate outlade_instant"
     return "cast(? as numeric)" if _must_be_cast(placeholder, value) else "?"
+
+
+def _compare_instants(left: str, right: str) -> int:
+    """As text, `2026-03-01 23:00:00` would come before `2026-03-01T12:00:00Z`."""
+    try:
+        first, second = _instant(left), _instant(right)
+    except ValueError:
+        return (left > right) - (left < right)
+    return (first > second) - (first < second)
+
+
+def _instant(text: str) -> datetime:
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def _must_be_cast(placeholder: Placeholder, value: object) -> bool:
