@@ -145,7 +145,7 @@ class PostgresSession:
             self._wire.send_query(f"copy ({statement}\n) to stdout (format csv)".encode())
             self._results()
             rows = 0
-            for batch in map_ahead(decoder.decode, self._chunks(), threads=1):
+            for batch in map_ahead(decoder.decode, self._chunks(len(decoder.columns)), threads=1):
                 rows += batch.num_rows
                 yield batch
             sent = self._results().command_tuples
@@ -153,8 +153,10 @@ class PostgresSession:
             raise base.source_failed(f"it counted {sent} rows, but {rows} arrived")
         notices += decoder.notices()
 
-    def _chunks(self) -> Iterator[bytearray]:
+    def _chunks(self, columns: int) -> Iterator[bytearray]:
         """Whole rows, about a batch at a time. The loop runs for each row, so it does little."""
+        # Each column of each batch has a fixed cost, so a wide table gets larger batches.
+        enough = base.BATCH_BYTES * min(1 + columns // 64, 3)
         next_row = partial(self._wire.get_copy_data, 1)
         chunk = bytearray(CHUNK_START)
         while True:
@@ -162,8 +164,8 @@ class PostgresSession:
                 if size <= 0:
                     break
                 chunk += row
-            if len(chunk) >= base.BATCH_BYTES or size < 0:
-                if len(chunk) > base.MAX_ROW_BYTES + base.BATCH_BYTES:
+            if len(chunk) >= enough or size < 0:
+                if len(chunk) > base.MAX_ROW_BYTES + enough:
                     raise base.row_too_large()
                 if len(chunk) > len(CHUNK_START):
                     yield chunk

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -161,4 +162,11 @@ def _json_arrays(array: pa.Array, item: ColumnType) -> pa.Array:
             return as_json(_ESCAPED.sub(r"\1", token[1]))
         return _BRACKETS.get(token[0]) or as_json(token[0])
 
-    return rewrite(array, array.is_valid(), lambda cell: _ARRAY_ITEM.sub(convert, cell))
+    if item in _ITEM_AS_JSON:
+        return rewrite(array, array.is_valid(), partial(_ARRAY_ITEM.sub, convert))
+    # Most arrays of strings are a row of bare words, which only need their quotes.
+    bare = pc.match_substring_regex(array, r'^\{[^"{}\x00-\x1f]+\}$')
+    bare = pc.and_not(bare, pc.match_substring(array, "NULL"))
+    words = pc.replace_substring(pc.ascii_trim(array, "{}"), ",", '","')
+    others = rewrite(array, pc.invert(bare), partial(_ARRAY_ITEM.sub, convert))
+    return pc.if_else(bare, pc.binary_join_element_wise('["', words, '"]', ""), others)
