@@ -6,12 +6,15 @@ from functools import partial
 
 from pikepdf import Array, Stream, String
 
+from outlade.casefile import known_keys
 from outlade.casefile.actions import rewrite_actions, stays_within, target_of
 from outlade.casefile.attachments import Attachments
 from outlade.casefile.cleaning import describe_pages
 from outlade.casefile.copier import Copier
 from outlade.casefile.facts import Expected, ExpectedPage, annotation_facts, geometry_of
 from outlade.casefile.forms import Forms, asks_for_appearances
+from outlade.casefile.glyphs import drop_unused_glyphs
+from outlade.casefile.known_keys import keep_only
 from outlade.casefile.labels import Label, runs
 from outlade.casefile.layers import Layers
 from outlade.casefile.navigation import Navigation
@@ -22,7 +25,7 @@ from outlade.casefile.objects import (
     assign,
     box_of,
     dictionaries,
-    discard,
+    number_of,
     ref_of,
     spell,
     spell_array,
@@ -34,13 +37,6 @@ from outlade.casefile.source import is_widget
 from outlade.casefile.tags import Tags
 from outlade.evidence.manifest import Notice
 from outlade.typeset.objects import PdfFile
-
-# Anything else on a page, such as article beads or an editor's private data, may speak of others.
-_KEYS_IN_A_PART = {
-    "/Type", "/Parent", "/MediaBox", "/CropBox", "/BleedBox", "/TrimBox", "/ArtBox", "/Rotate",
-    "/UserUnit", "/BoxColorInfo", "/Contents", "/Resources", "/Group", "/Annots", "/AA", "/Dur",
-    "/Trans", "/Tabs", "/StructParents", "/OutputIntents", "/VP", "/LGIDict", "/AF",
-}  # fmt: skip
 
 
 class Assembly:
@@ -99,9 +95,11 @@ class Assembly:
         if "/OCProperties" in source.root:
             self._layers.add(source.root, copier, title=share.title, only_used=share.prunes)
             copier.drain()
+        # Where a picture was rebuilt, equal objects prove too little.
+        redrawn = {i for f in ("signed", "hidden", "rewritten") for i in source.findings.get(f, ())}
         self.pages.append(
             [
-                self._expect(prepared, share, i, annotations.get(i, []))
+                self._expect(prepared, share, i, annotations.get(i, []), i in redrawn)
                 for i in share.selection.pages
             ]
         )
@@ -130,6 +128,8 @@ class Assembly:
                 kept = annotations[index] = _add_annotations(share, index)
                 assign(edit, "/Annots", Array(kept) if kept else None)
                 with_dead_links += [index] * (len(kept) < len(source.annotations[index]))
+        if selection.partial and prepared.pruner.met_type3:
+            drop_unused_glyphs(share, prepared.pruner)
         if with_dead_links and selection.partial:
             where = describe_pages(with_dead_links)
             share.notice("links_removed", f"links to pages of other parts were removed{where}")
@@ -149,7 +149,7 @@ class Assembly:
             self._shared["/OutputIntents"][identity] = spelt
 
     def _expect(
-        self, prepared: Prepared, share: Share, index: int, annotations: list[Obj]
+        self, prepared: Prepared, share: Share, index: int, annotations: list[Obj], redrawn: bool
     ) -> ExpectedPage:
         source, copies = share.source, share.copier.copies
         page, ref = source.pages[index], copies[source.refs[index]]
@@ -162,14 +162,15 @@ class Assembly:
             len(self.pages),
             index,
             geometry_of(page),
-            [self._checksums[int(copies[s.unparse()][:-4])] for s in source.contents[index]],
+            [self._checksums[number_of(copies[s.unparse()])] for s in source.contents[index]],
             [
                 annotation_facts(item, lambda target: copies.get(target, b""))
                 for item in annotations
             ],
             bool(prepared.tags and isinstance(prepared.tags.parents.get(key), Array)),
             source.changed_areas.get(index, []),
-            any(index in source.findings.get(f, ()) for f in ("signed", "hidden", "rewritten")),
+            index not in source.findings.get("notes_removed", ()),
+            redrawn,
         )
 
     def finish(
@@ -218,7 +219,7 @@ class Assembly:
 
 
 def _keep_to_itself(share: Share, page: Obj) -> None:
-    discard(page, *(page.keys() - _KEYS_IN_A_PART))
+    keep_only(page, known_keys.PAGE)
     if "/AA" in page:
         rewrite_actions(page, partial(stays_within, share.source, share.pages, fields=False))
 
@@ -241,7 +242,7 @@ def _add_annotations(share: Share, index: int) -> list[Obj]:
             copier.allow(item["/FS"])
         if share.selection.partial:
             rewrite_actions(edit, within)
-            discard(edit, "/PieceInfo")
+            keep_only(edit, known_keys.ANNOTATION_OR_FIELD)
         kept.append(item)
     return kept
 

@@ -14,7 +14,7 @@ from outlade.casefile.copier import checksum, read_object
 from outlade.casefile.facts import Expected, ExpectedPage, annotation_facts, geometry_of
 from outlade.casefile.inputs import Pinned
 from outlade.casefile.layers import hidden_layers
-from outlade.casefile.navigation import SourceNavigation
+from outlade.casefile.navigation import walk_outline
 from outlade.casefile.objects import dictionary, ref_of, tree_entries
 from outlade.casefile.request import Check, one_line
 from outlade.casefile.source import Source
@@ -171,7 +171,7 @@ def _differences(
             progress("check", done, len(indexes))
             page = written.expected.pages[index]
             source = _source_of(written, index).readable
-            found = comparison.compare(index, source, page.position, page.changed_areas, always)
+            found = comparison.compare(index, source, page, always=always)
             if found:
                 yield found
 
@@ -232,13 +232,12 @@ def _page_mismatch(
 
 
 def _catalog_mismatches(output: Source, expected: Expected) -> Iterator[str]:
-    if expected.labels and list(map(str, output.labels)) != list(map(str, expected.labels)):
+    if expected.labels and output.labels != expected.labels:
         yield "page labels"
-    navigation = SourceNavigation(output)
-    if len(navigation.items) != expected.bookmark_count:
+    if sum(1 for _ in walk_outline(output.root, set())) != expected.bookmark_count:
         yield "bookmarks"
-    named = navigation.destinations_at.items()
-    if {name: output.refs[at] for at, names in named for name in names} != expected.destinations:
+    named = output.named_destinations.items()
+    if {name: ref_of(value[0]) for name, value in named} != expected.destinations:
         yield "named destinations"
     attached = tree_entries(dictionary(output.root, "/Names", "/EmbeddedFiles"), "/Names")
     if {bytes(key): ref_of(value) for key, value in attached} != expected.attachments:

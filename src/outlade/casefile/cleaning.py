@@ -12,7 +12,6 @@ from outlade.casefile.forms import FieldTree, asks_for_appearances
 from outlade.casefile.hidden import remove_hidden
 from outlade.casefile.objects import (
     Obj,
-    box_of,
     dictionaries,
     dictionary,
     discard,
@@ -114,7 +113,6 @@ def _clean_annotations(source: Source, index: int, remove: Collection[Removable]
             flattened.append(item)
         elif finding in ("commented", "attached") and _NOTICES[finding][0] in remove:
             unwanted.append(item)
-            source.changed_areas[index] += filter(None, [box_of(item.get("/Rect"))])
         else:
             settle(source, item, index)
             _drop_media_scripts(source, item, index)
@@ -122,6 +120,7 @@ def _clean_annotations(source: Source, index: int, remove: Collection[Removable]
         flatten(source, index, flattened)
     if unwanted:
         source.remove_annotations(index, unwanted)
+        source.findings["notes_removed"].add(index)
 
 
 def _classify(annotation: Obj) -> str | None:
@@ -194,7 +193,7 @@ def notices(
     source: Source, remove: Collection[Removable] = (), pages: Container[int] | None = None
 ) -> Iterator[Notice]:
     """Ask only when all is copied, since damage shows as objects are read."""
-    if source.damaged:
+    if source.is_damaged():
         source.findings["repaired"].add(None)
     for finding, (removal, code, words) in _NOTICES.items():
         if finding in source.findings and (removal is None or removal in remove):

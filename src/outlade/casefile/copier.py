@@ -6,20 +6,23 @@ Every object of an output passes through here, so what is withheld here cannot l
 import re
 import zlib
 from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
 
 import pikepdf
 from pikepdf import Dictionary, Stream
 
-from outlade.casefile.objects import Obj, Ref, as_list, discard, name_of, unparse
+from outlade.casefile.objects import Obj, Ref, as_list, discard, name_of, number_of, unparse
 from outlade.casefile.source import Source
 from outlade.typeset.objects import PdfFile
 
 NULL = b"null"
 
-# qpdf spells objects with one space between tokens, and escapes every bracket in a string.
-_STRING = rb"\((?:[^\\)]|\\.)*+\)"
-_REFERENCE = re.compile(_STRING + rb"| (\d++ \d++ R)", re.DOTALL)
-_TAG_KEY = re.compile(_STRING + rb"|(/StructParents?) (\d++)(?: (\d++) R)?", re.DOTALL)
+# qpdf spells objects with one space between tokens, and escapes a string's brackets and controls.
+# So outside strings " R" can only end a reference, and inside them a NUL can stand for a space.
+_STRING = re.compile(rb"\((?:[^\\)]++|\\.)*+\)", re.DOTALL)
+_MISLEADING_STRING = re.compile(rb"\((?:[^\\)]|\\.)*?(?: R|/StructParent)", re.DOTALL)
+_MASK = b"\0"
+_TAG_KEY = re.compile(rb"(/StructParents?) (\d++)(?: (\d++) R)?")
 _NULL_ENTRY = re.compile(rb"(?:/[^ /]* )?null ")
 _SUSPECT = re.compile(rb"/(?:Type /(?:Page|Catalog)|S /(?:JavaScript|Launch)|Crypt|Resources)")
 _NEVER_BY_REFERENCE = {"/Page", "/Pages", "/Catalog", "/JavaScript", "/Launch"}
@@ -45,6 +48,20 @@ def checksum(text: bytes, data: bytes | None) -> int:
     return zlib.crc32(text, zlib.crc32(data) if data else 0)
 
 
+@dataclass
+class HeldBack:
+    """A dictionary whose last word can be said only when its source is long closed."""
+
+    number: int
+    file: PdfFile
+    checksums: dict[int, int]
+    text: bytes = b""
+
+    def write(self, text: bytes) -> None:
+        self.file.add(text, self.number)
+        self.checksums[self.number] = checksum(text, None)
+
+
 class Copier:
     def __init__(
         self,
@@ -66,6 +83,7 @@ class Copier:
         self._prepare = prepare
         self._waiting: list[tuple[int, Ref, Obj, bytes | None]] = []
         self._edits: dict[Ref, Obj] = {}
+        self._held: dict[int, HeldBack] = {}
         self.copies: dict[Ref, Ref] = {}
         """The reference in the output for each reference in the source."""
         self.tag_keys: dict[int, int] = {}
@@ -87,6 +105,10 @@ class Copier:
             self._edits[ref] = obj.copy()
         return self._edits[ref]
 
+    def hold_back(self, obj: Obj) -> HeldBack:
+        number = number_of(self.admit(obj))
+        return self._held.setdefault(number, HeldBack(number, self._file, self._checksums))
+
     def stand_in(self, output_ref: Ref) -> Obj:
         """An object by which edits can refer to something that is only in the output."""
         placeholder = self._pdf.make_indirect(Dictionary())
@@ -95,7 +117,7 @@ class Copier:
 
     def spell(self, value: Obj) -> bytes:
         """A value as the output must spell it. What it refers to is copied too."""
-        return self._translate(b" " + unparse(value))[1:]
+        return self.translate(b" " + unparse(value))[1:]
 
     def drain(self) -> None:
         """Write all that was admitted, and all that it refers to."""
@@ -104,7 +126,10 @@ class Copier:
             for number, ref, obj, text in batch:
                 if ref in self._edits:
                     text = self._edits.pop(ref).unparse()
-                text = self._translate(text or _text(obj))
+                text = self.translate(text or _text(obj))
+                if number in self._held:
+                    self._held[number].text = text
+                    continue
                 data = obj.read_raw_bytes() if isinstance(obj, Stream) else None
                 if data is None:
                     self._file.add(text, number)
@@ -112,14 +137,21 @@ class Copier:
                     self._file.add_stream(data, text[2:-2], number, packed=False)
                 self._checksums[number] = checksum(text, data)
 
-    def _translate(self, text: bytes) -> bytes:
+    def translate(self, text: bytes) -> bytes:
+        """As `spell`, for what qpdf has spelt."""
+        is_masked = b"(" in text and _MISLEADING_STRING.search(text)
+        if is_masked:
+            text = _STRING.sub(lambda match: match[0].replace(b" ", _MASK), text)
         if b"/StructParent" in text:
             text = _TAG_KEY.sub(self._tag_key, text)
-        return _REFERENCE.sub(self._reference, text) if b" R" in text else text
-
-    def _reference(self, match: re.Match[bytes]) -> bytes:
-        ref = match[1]
-        return match[0] if ref is None else b" " + (self.copies.get(ref) or self._meet(ref))
+        *pieces, last = text.split(b" R")
+        translated = []
+        for piece in pieces:
+            before = piece.rsplit(b" ", 2)[0]
+            ref = piece[len(before) + 1 :] + b" R"
+            translated += (before, b" ", self.copies.get(ref) or self._meet(ref))
+        text = b"".join(translated) + last
+        return text.replace(_MASK, b" ") if is_masked else text
 
     def _meet(self, ref: Ref) -> Ref:
         if ref in self._withheld and ref not in self._allowed:
@@ -147,8 +179,6 @@ class Copier:
 
     def _tag_key(self, match: re.Match[bytes]) -> bytes:
         entry, key, generation = match.groups()
-        if entry is None:
-            return match[0]
         if self._new_tag_keys is None:
             return entry + b" " + NULL
         old = int(key)

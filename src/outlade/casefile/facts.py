@@ -34,8 +34,9 @@ class ExpectedPage(NamedTuple):
     annotations: list[AnnotationFacts]
     is_tagged: bool
     changed_areas: list[Box]
+    keeps_notes: bool
+    """False if its comments or attached files were removed."""
     needs_pixels: bool
-    """Whether its picture was rebuilt, so that equal objects prove too little."""
 
 
 @dataclass(frozen=True)

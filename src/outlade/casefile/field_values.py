@@ -6,6 +6,7 @@ import re
 import pikepdf
 from pikepdf import Array, Dictionary, Matrix, Name, Stream
 
+from outlade.casefile.forms import MULTILINE, PASSWORD, PUSH_BUTTON, has_flag
 from outlade.casefile.objects import (
     Obj,
     as_list,
@@ -20,8 +21,6 @@ from outlade.casefile.source import Source
 from outlade.typeset.document import fonts_pdf
 from outlade.typeset.lines import Line, Typesetter
 
-# Field flags, ISO 32000-2, 12.7.5.
-_MULTILINE, _PASSWORD, _PUSH_BUTTON = 1 << 12, 1 << 13, 1 << 16
 _SIZE = re.compile(r"(\d*\.?\d+)\s+Tf")
 _PADDING = 2
 _LEADING = 1.2
@@ -60,12 +59,11 @@ def _frame(widget: Obj, width: float, height: float) -> bytes:
 
 
 def _text(typesetter: Typesetter, widget: Obj, width: float, height: float) -> bytes:
-    flags = pikepdf.as_int(inherited(widget, "/Ff"), 0)
-    if not (value := _value(widget, flags)):
+    if not (value := _value(widget)):
         return b""
     asked = _SIZE.search(text_of(inherited(widget, "/DA")))
     size = (float(asked[1]) if asked else 0) or 11
-    wraps = bool(flags & _MULTILINE) or "\n" in value
+    wraps = has_flag(widget, MULTILINE) or "\n" in value
     room = max(width - 2 * _PADDING, 1)
     lines: list[Line] = []
     # A viewer would scroll a value that is too long. On paper it has to fit.
@@ -83,10 +81,10 @@ def _text(typesetter: Typesetter, widget: Obj, width: float, height: float) -> b
     )
 
 
-def _value(widget: Obj, flags: int) -> str:
+def _value(widget: Obj) -> str:
     value = inherited(widget, "/V")
     if inherited(widget, "/FT") == "/Btn":
-        if flags & _PUSH_BUTTON:
+        if has_flag(widget, PUSH_BUTTON):
             return text_of(dictionary(widget, "/MK").get("/CA"))
         state = widget.get("/AS", value)
         return "X" if isinstance(state, Name) and name_of(state) != "/Off" else ""
@@ -95,4 +93,4 @@ def _value(widget: Obj, flags: int) -> str:
     options = [as_list(o) for o in as_list(inherited(widget, "/Opt")) if isinstance(o, Array)]
     shown = {text_of(option[0]): text_of(option[-1]) for option in options if option}
     text = "\n".join(shown.get(text_of(item), text_of(item)) for item in as_list(value))
-    return "*" * len(text) if flags & _PASSWORD else text
+    return "*" * len(text) if has_flag(widget, PASSWORD) else text

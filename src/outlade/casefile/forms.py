@@ -7,7 +7,10 @@ from functools import partial
 import pikepdf
 from pikepdf import Array, Dictionary, String
 
+from outlade.casefile import known_keys
 from outlade.casefile.actions import rewrite_actions
+from outlade.casefile.copier import HeldBack
+from outlade.casefile.known_keys import keep_only
 from outlade.casefile.objects import (
     Names,
     Obj,
@@ -28,12 +31,19 @@ from outlade.casefile.share import Share
 from outlade.casefile.source import Source, is_widget
 from outlade.typeset.objects import PdfFile
 
+# Field flags, ISO 32000-2, 12.7.5.
+MULTILINE, PASSWORD, PUSH_BUTTON = 1 << 12, 1 << 13, 1 << 16
+
 _VALUES = ("/V", "/DV", "/RV", "/Opt", "/I")
-_FONT_CHOICE = re.compile(rb"/[^\s/]+(?=\s+[-+.\d]+\s+Tf)")
+_FONT_CHOICE = re.compile(rb"/[^\s/()<>\[\]{}%\0]+(?=\s+[-+.\d]+\s+Tf)")
 
 
 def asks_for_appearances(root: Obj) -> bool:
     return bool(dictionary(root, "/AcroForm").get_bool("/NeedAppearances", False))
+
+
+def has_flag(field: Obj, flag: int) -> bool:
+    return bool(pikepdf.as_int(inherited(field, "/Ff"), 0) & flag)
 
 
 class FieldTree:
@@ -94,7 +104,7 @@ class Forms:
         self._fonts: list[bytes] = []
         self._asking: list[str] = []
         """The sources that leave it to the viewer to draw their fields."""
-        self._stale_appearances: dict[int, bytes] = {}
+        self._undecided: list[tuple[HeldBack, bytes]] = []
         self._has_own_appearances = False
 
     def add(self, share: Share, tree: FieldTree, annotations: list[Obj]) -> None:
@@ -118,6 +128,8 @@ class Forms:
         scope = [tree.fields[ref] for ref in roots]
         for holder in holders:
             rewrite_actions(holder, partial(_retarget, names, edits, scope))
+            if share.selection.partial and "/DR" in holder:
+                _keep_own_font(holder)
         self._add_fonts(share, holders)
 
     def _hand_down_defaults(self, share: Share, roots: list[Obj]) -> None:
@@ -168,24 +180,25 @@ class Forms:
             return
         self._asking.append(share.source.name)
         for widget in widgets:
-            if "/AP" in widget and inherited(widget, "/FT") != "/Btn":
-                number = self._file.reserve()
-                self._stale_appearances[number] = share.copier.spell(
-                    dictionary(widget, "/AP").copy()
-                )
-                share.copier.edit(widget)["/AP"] = share.copier.stand_in(b"%d 0 R" % number)
+            # The appearances of a box or radio button also name its states, so those stay.
+            has_states = inherited(widget, "/FT") == "/Btn" and not has_flag(widget, PUSH_BUTTON)
+            if "/AP" in widget and not has_states:
+                stale = share.source.indirect(dictionary(widget, "/AP"))
+                share.copier.edit(widget)["/AP"] = stale
+                entry = b" /AP " + share.copier.admit(stale)
+                self._undecided.append((share.copier.hold_back(widget), entry))
 
     @property
     def redrawn(self) -> list[str]:
         """The sources whose request to draw all fields anew would spoil other sources' fields.
 
-        It is left out then. Their own text fields get no appearance, which asks for just those.
+        It is left out then. Their own fields get no appearance, which asks for just those.
         """
         return self._asking if self._has_own_appearances else []
 
     def entries(self) -> bytes:
-        for number, appearance in self._stale_appearances.items():
-            self._file.add(b"<<>>" if self.redrawn else appearance, number)
+        for widget, entry in self._undecided:
+            widget.write(widget.text.replace(entry, b"") if self.redrawn else widget.text)
         if not self._roots and not self._fonts:
             return b""
         asks = b"/NeedAppearances true" if self._asking and not self.redrawn else b""
@@ -206,6 +219,7 @@ def _link(tree: FieldTree, edits: dict[Ref, Obj], *, partial: bool) -> None:
         edits[ref]["/Kids"] = Array(found)
     if partial:
         for ref, edit in edits.items():
+            keep_only(edit, known_keys.ANNOTATION_OR_FIELD)
             _withhold_values(tree.fields[ref], edit, kids.get(ref, []))
 
 
@@ -230,6 +244,15 @@ def _withhold_values(field: Obj, edit: Obj, kids: list[Obj]) -> None:
         options = zip(as_list(edit.get("/Opt")), all_kids, strict=False)
         mine = [option for option, kid in options if ref_of(kid) in present]
         assign(edit, "/Opt", Array(mine) if mine else None)
+
+
+def _keep_own_font(field: Obj) -> None:
+    """Some fields have resources of their own, which may be a list of the whole file's."""
+    style = pikepdf.as_bytes(inherited(field, "/DA"), b"")
+    chosen = {name_of(pikepdf.Object.parse(name)) for name in _FONT_CHOICE.findall(style)}
+    fonts = dictionary(field, "/DR", "/Font").copy()
+    keep_only(fonts, frozenset(chosen))
+    field["/DR"] = Dictionary(Font=fonts)
 
 
 def _retarget(names: dict[str, str], kept: dict[Ref, Obj], roots: list[Obj], action: Obj) -> Obj:

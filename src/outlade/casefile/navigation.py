@@ -1,9 +1,10 @@
 """Bookmarks and named destinations."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
-import pikepdf
 from pikepdf import Dictionary
 
 from outlade.casefile.actions import rewrite_actions, settle, stays_within, target_of
@@ -12,14 +13,13 @@ from outlade.casefile.share import Share
 from outlade.casefile.source import Source
 from outlade.typeset.objects import PdfFile
 
-_OWN_KEYS = ("/Title", "/Dest", "/A", "/C", "/F")
+_OWN_KEYS = [(key, key.encode()) for key in ("/Title", "/Dest", "/A", "/C", "/F")]
 
 
 @dataclass
 class _Item:
-    entries: Obj
+    node: Obj
     parent: int | None
-    is_open: bool
     page: int | None
     """The page that it leads to."""
     home: int | None
@@ -40,22 +40,25 @@ class SourceNavigation:
                 self.destinations_at[source.index_of[destination[0].unparse()]][name] = destination
 
     def _read_outline(self, source: Source) -> None:
-        seen = pikepdf.ObjectSet()
-        pending: list[tuple[Obj, int | None]] = [
-            (dictionary(source.root, "/Outlines").get("/First"), None)
-        ]
-        while pending:
-            node, parent = pending.pop()
-            if not isinstance(node, Dictionary) or not seen.add(node):
-                continue
-            entries = Dictionary({key: node[key] for key in _OWN_KEYS if key in node})
-            settle(source, entries, None)
-            page = source.index_of.get(target_of(entries))
+        for node, parent in walk_outline(source.root, self.refs):
+            page = source.leads_to(node.get("/Dest"))
+            if page is None or "/A" in node:
+                settle(source, node, None)
+                page = source.index_of.get(target_of(node))
             home = self.items[parent].home if page is None and parent is not None else page
-            pending += [(node.get("/Next"), parent), (node.get("/First"), len(self.items))]
             self.items_at[home].append(len(self.items))
-            self.items.append(_Item(entries, parent, node.get_int("/Count", 0) > 0, page, home))
-            self.refs.add(node.unparse())
+            self.items.append(_Item(node, parent, page, home))
+
+
+def walk_outline(root: Obj, seen: set[Ref]) -> Iterator[tuple[Obj, int | None]]:
+    """Each bookmark once, in reading order, with its parent's place in that order."""
+    pending: list[tuple[Obj, int | None]] = [(dictionary(root, "/Outlines").get("/First"), None)]
+    while pending:
+        node, parent = pending.pop()
+        if isinstance(node, Dictionary) and (ref := node.unparse()) not in seen:
+            pending += ((node.get("/Next"), parent), (node.get("/First"), len(seen)))
+            seen.add(ref)
+            yield node, parent
 
 
 @dataclass
@@ -96,13 +99,10 @@ class Navigation:
             item = found.items[rank]
             if item.page is None and selection.partial and item.home not in selection.whole:
                 continue
-            entries = item.entries.copy()
-            if selection.partial:
-                rewrite_actions(
-                    entries, lambda a: stays_within(share.source, share.pages, a, fields=False)
-                )
             page = None if item.home is None else share.copier.copies[share.source.refs[item.home]]
-            made[rank] = Bookmark(share.copier.spell(entries)[2:-2], page, item.is_open)
+            made[rank] = Bookmark(
+                _entries(share, item.node), page, item.node.get_int("/Count", 0) > 0
+            )
             above = item.parent
             while above is not None and above not in made:
                 above = found.items[above].parent
@@ -121,7 +121,7 @@ class Navigation:
             share.notice("destinations_renamed", words)
         for name, destination in chosen.items():
             key = renamed.get(name, name).encode("latin-1")
-            self._destinations[key] = share.copier.spell(destination)
+            self._destinations[key] = share.copier.translate(destination.unparse(True))
             self.destination_pages[key] = share.copier.copies[destination[0].unparse()]
 
     def names(self) -> bytes:
@@ -157,6 +157,14 @@ class Navigation:
                 body += b"/Count %d" % (count if mark.is_open else -count)
             self._file.add(b"<<%b>>" % body, numbers[id(mark)])
         return b"/Outlines %d 0 R/PageMode/UseOutlines" % numbers[id(root)]
+
+
+def _entries(share: Share, node: Obj) -> bytes:
+    if share.selection.partial and "/A" in node:
+        node = node.copy()
+        rewrite_actions(node, partial(stays_within, share.source, share.pages, fields=False))
+    own = [b"%b %b" % (name, node[key].unparse()) for key, name in _OWN_KEYS if key in node]
+    return share.copier.translate(b"".join(own))
 
 
 def _numbered(name: str, number: int) -> str:

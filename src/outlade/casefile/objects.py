@@ -30,7 +30,8 @@ def dictionary(holder: Obj, *keys: str) -> Obj:
 def as_list(value: Obj) -> list[Obj]:
     """The items of an array. PDF often allows a single item in an array's place."""
     if isinstance(value, Array):
-        return list(value)
+        # Ending an iteration over an array costs a C++ exception.
+        return [value[at] for at in range(len(value))]
     return [] if value is None else [value]
 
 
@@ -59,6 +60,10 @@ def text_of(value: Obj) -> str:
 def ref_of(value: Obj) -> Ref:
     """Empty for a direct object."""
     return value.unparse() if isinstance(value, pikepdf.Object) and value.is_indirect else b""
+
+
+def number_of(ref: Ref) -> int:
+    return int(ref.partition(b" ")[0])
 
 
 def unparse(value: Obj) -> bytes:

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, Self
 import pypdfium2 as pdfium
 from PIL import Image, ImageChops
 
+from outlade.casefile.facts import ExpectedPage
 from outlade.casefile.objects import Box
 from outlade.casefile.origins import no_such_page
 from outlade.casefile.source import unreadable
@@ -54,14 +55,14 @@ class Comparison:
                 document.close()
 
     def compare(
-        self, index: int, source: Path, position: int, changed: Sequence[Box], always: bool
+        self, index: int, source: Path, page: ExpectedPage, *, always: bool
     ) -> Difference | None:
-        """`changed` are areas, in the page's own space, that are meant to differ."""
+        """Leaves out what is meant to differ. With `always`, gives the pictures even if equal."""
         with _PDFIUM:
             for other in self._open.keys() - {source, self._output}:
                 self._open.pop(other).close()
-            expected, _ = self._draw(source, position, ())
-            found, masks = self._draw(self._output, index, changed)
+            expected, _ = self._draw(source, page.position, (), page.keeps_notes)
+            found, masks = self._draw(self._output, index, page.changed_areas, page.keeps_notes)
         if expected is None or found is None or expected.size != found.size:
             blank = Image.new("RGB", (1, 1))
             expected, found = expected or blank, found or blank
@@ -75,7 +76,7 @@ class Comparison:
         return None
 
     def _draw(
-        self, file: Path | BinaryIO, index: int, areas: Sequence[Box]
+        self, file: Path | BinaryIO, index: int, areas: Sequence[Box], notes: bool
     ) -> tuple[Image.Image | None, list[tuple[int, int, int, int]]]:
         """No picture if PDFium cannot draw the page, which then counts as different."""
         try:
@@ -83,7 +84,7 @@ class Comparison:
                 self._open[file] = pdfium.PdfDocument(file)
             with closing(self._open[file][index]) as page:
                 scale = min(_PIXELS_PER_POINT, _LONGEST_SIDE / max(*page.get_size(), 1))
-                with closing(_render(page, scale)) as bitmap:
+                with closing(_render(page, scale, notes=notes)) as bitmap:
                     place = bitmap.get_posconv(page).to_bitmap
                     masks = [_around(place(*area[:2]), place(*area[2:])) for area in areas]
                     return bitmap.to_pil().convert("RGB"), masks
@@ -91,14 +92,17 @@ class Comparison:
             return None, []
 
 
-def _render(page: Any, scale: float) -> Any:
+def _render(page: Any, scale: float, *, notes: bool = True) -> Any:
     """PDFium leaves fields and signatures to its form filler. As stamps they are simply drawn."""
     raw = pdfium.raw
     stamp = ctypes.cast(ctypes.c_char_p("Stamp\0".encode("utf-16-le")), raw.FPDF_WIDESTRING)
     for number in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, number)
-        if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_WIDGET:
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        if kind == raw.FPDF_ANNOT_WIDGET:
             raw.FPDFAnnot_SetStringValue(annotation, b"Subtype", stamp)
+        elif not notes and kind != raw.FPDF_ANNOT_LINK:
+            raw.FPDFAnnot_SetFlags(annotation, raw.FPDF_ANNOT_FLAG_HIDDEN)
         raw.FPDFPage_CloseAnnot(annotation)
     return page.render(scale=scale)
 

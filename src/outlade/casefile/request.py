@@ -41,7 +41,7 @@ class Document:
     """For an original that needs a password: the copy that `inspect_pdf` wrote."""
 
     def __post_init__(self) -> None:
-        for text in (self.title, self.date, self.section):
+        for text in filter(None, (self.title, self.date, self.section)):
             check_length(text, MAX_TEXT, f"A title, date or section of {self.shown_name}")
 
     @property

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator
 import pikepdf
 from pikepdf import Dictionary, Stream
 
+from outlade.casefile import known_keys
+from outlade.casefile.known_keys import keep_only
 from outlade.casefile.objects import (
     Obj,
     Ref,
     as_list,
     dictionary,
-    discard,
     name_of,
     ref_of,
     streams,
@@ -52,6 +53,7 @@ class Pruner:
 
     def __init__(self) -> None:
         self._outer_uses: dict[Ref, set[Use]] = {}
+        self.met_type3 = False
 
     def prune(self, holder: Obj, annotations: Iterable[Obj] = ()) -> set[Use]:
         """Prune a page, a content stream or a Type 3 font. Returns what it takes from outside."""
@@ -61,8 +63,8 @@ class Pruner:
         outer: set[Use] = set()
         if ref:
             self._outer_uses[ref] = outer
-        # An editor's private data can hold its whole document.
-        discard(holder, "/PieceInfo")
+        if isinstance(holder, Stream):
+            keep_only(holder, known_keys.DRAWING)
         resources = dictionary(holder, "/Resources")
         if not self._shows_all_its_fonts(holder, resources):
             borrowed = [self.prune(stream) for item in annotations for stream in _appearances(item)]
@@ -81,7 +83,7 @@ class Pruner:
             at = content.find(name.encode(errors="surrogateescape") + b" ")
             choice = _FONT_CHOICE.match(content, max(at, 0))
             line = content[content.rfind(b"\n", 0, max(at, 0)) + 1 : at]
-            if at < 0 or not choice or b"(" in line or b"%" in line or _is_type3(font):
+            if at < 0 or not choice or b"(" in line or b"%" in line or is_type3(font):
                 return False
         return True
 
@@ -107,12 +109,13 @@ class Pruner:
     def _inner_uses(self, category: str, resource: Obj) -> set[Use]:
         if category == "/ExtGState" and isinstance(resource, Dictionary):
             resource = dictionary(resource, "/SMask").get("/G")
-        if _is_type3(resource):
+        if is_type3(resource):
+            self.met_type3 = True
             return self.prune(resource)
         if not isinstance(resource, Stream) or category in ("/Shading", "/ColorSpace"):
             return set()
         if resource.get("/Subtype") == "/Image":
-            discard(resource, "/PieceInfo")
+            keep_only(resource, known_keys.DRAWING)
             return _colour_spaces(resource)
         return self.prune(resource)
 
@@ -123,12 +126,12 @@ def _appearances(annotation: Obj) -> Iterator[Obj]:
         yield from (state for state in states if isinstance(state, Stream))
 
 
-def _is_type3(font: Obj) -> bool:
+def is_type3(font: Obj) -> bool:
     return isinstance(font, Dictionary) and "/CharProcs" in font
 
 
 def _uses(holder: Obj) -> set[Use]:
-    if _is_type3(holder):
+    if is_type3(holder):
         glyphs = dictionary(holder, "/CharProcs").values()
         return {use for glyph in glyphs if isinstance(glyph, Stream) for use in _uses(glyph)}
     if not isinstance(holder, Stream) and holder.get("/Type") != "/Page":

@@ -35,6 +35,11 @@ _HEAD_BYTES = 1024
 _TAIL_BYTES = 1 << 16
 _ENDING = re.compile(rb"%%EOF|startxref\s+\d+\s")
 _MORE_OBJECTS = re.compile(rb"\A\s*(?:\d+ \d+ obj|xref\s)|endobj")
+# qpdf tells these repairs from harmless ones only in words. Tests hold it to them.
+_LOSSES = {
+    "Pages tree includes non-dictionary object": "some of its pages are missing",
+    "treating stream as empty": "some of its content is missing",
+}
 _STYLES = {"/D", "/R", "/r", "/A", "/a"}
 
 
@@ -43,7 +48,6 @@ class Source:
         self.pdf = pdf
         self.name = name
         self.root: Obj = pdf.Root
-        declared = dictionary(self.root, "/Pages").get_int("/Count") or 0
         self.pages: list[Obj] = [page.obj for page in pdf.pages]
         self.refs: list[Ref] = [page.unparse() for page in self.pages]
         self.index_of = {ref: index for index, ref in enumerate(self.refs)}
@@ -64,32 +68,33 @@ class Source:
         """The page and MCID of tagged content that was removed."""
         self._enclosed: list[pikepdf.Pdf] = []
         self._damaged = _REPAIRED_MARK in self.root
-        self._check_pages(declared)
+        self._check_pages()
 
-    def _check_pages(self, declared: int) -> None:
+    def _check_pages(self) -> None:
         if len(self.pages) > MAX_PAGES:
             raise too_many_pages(self.name)
         if not self.pages:
             raise unreadable(self.name, "it has no pages")
-        if len(self.pages) < declared and self.damaged:
-            raise unreadable(self.name, f"only {len(self.pages)} of its {declared} pages are left")
 
-    @property
-    def damaged(self) -> bool:
-        """Whether anything that was read so far had to be repaired."""
-        self._damaged |= bool(self.pdf.get_warnings())
+    def is_damaged(self) -> bool:
+        """Whether anything that was read so far had to be repaired. A repair must lose nothing."""
+        for warning in self.pdf.get_warnings():
+            self._damaged = True
+            for words, loss in _LOSSES.items():
+                if words in warning:
+                    raise unreadable(self.name, loss)
         return self._damaged
 
     def require_content(self, indexes: Iterable[int]) -> None:
         """A repair may mend a file's index, but must not turn a page blank."""
-        if not self.damaged:
-            return
-        for index in indexes:
+        for index in indexes if self.is_damaged() else ():
             page = self.pages[index]
-            listed = as_list(page.get("/Contents"))
-            lost = not listed and dict(page.items()).get("/Contents", ()) is None
-            if lost or len(streams(page.get("/Contents"))) < len(listed):
+            own = dict(page.items()).get("/Contents", Array())
+            drawn = dictionary(page, "/Resources", "/XObject").values()
+            if own is None or not all(isinstance(item, Stream) for item in as_list(own)):
                 raise unreadable(self.name, f"the content of page {index + 1} is missing")
+            if any(item is None for item in drawn):
+                raise unreadable(self.name, f"an image of page {index + 1} is missing")
 
     @cached_property
     def saving_stream(self) -> Obj:
@@ -126,8 +131,16 @@ class Source:
         found = {key[1:].encode(errors="surrogateescape"): value for key, value in old}
         return found | {pikepdf.as_bytes(key, b""): value for key, value in new}
 
+    def leads_to(self, destination: Obj) -> int | None:
+        """The index of the page of a destination that names it directly."""
+        if isinstance(destination, Array) and len(destination):
+            return self.index_of.get(ref_of(destination[0]))
+        return None
+
     def destination(self, value: Obj) -> Obj:
         """Any kind of destination as an array that starts with one of our pages, or None."""
+        if self.leads_to(value) is not None:
+            return value
         if isinstance(value, pikepdf.Name | pikepdf.String):
             key = bytes(value)[1:] if isinstance(value, pikepdf.Name) else bytes(value)
             value = self.named_destinations.get(key)
@@ -159,7 +172,7 @@ class Source:
         return expand(sorted(starts.items()), len(self.pages))
 
     def write_unlocked(self, target: Path) -> None:
-        if self.damaged:
+        if self.is_damaged():
             self.root[_REPAIRED_MARK] = True
         # Pdf.save warns of widgets that no form lists; a merge lists them anyway.
         if widgets := [a for items in self.annotations.values() for a in items if is_widget(a)]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 import pikepdf
 from pikepdf import Array, Dictionary, String
 
+from outlade.casefile import known_keys
+from outlade.casefile.known_keys import keep_only
 from outlade.casefile.objects import (
     Obj,
     Ref,
@@ -20,9 +22,6 @@ from outlade.casefile.objects import (
 )
 from outlade.casefile.share import Share
 from outlade.casefile.source import Source
-
-# All that is safe to keep of an element some of whose content is elsewhere.
-_BARE_KEYS = {"/Type", "/S", "/P", "/K", "/Pg", "/Lang", "/NS", "/A"}
 
 _Kid = tuple[int, Obj]
 """A child with its place among its siblings."""
@@ -127,6 +126,8 @@ def select(
             edit["/P"] = tree.elements[element.parent].obj
         if not whole[rank]:
             _strip(edit, partial=partial)
+        elif partial:
+            keep_only(edit, known_keys.ELEMENT)
         edits.append(edit)
     present = {id_of(edit["/ID"]) for edit in edits if "/ID" in edit} if partial else None
     for edit in edits:
@@ -167,7 +168,7 @@ def _strip(edit: Obj, *, partial: bool) -> None:
     if not partial:
         discard(edit, "/Alt", "/ActualText", "/E")
         return
-    discard(edit, *(edit.keys() - _BARE_KEYS))
+    keep_only(edit, known_keys.ELEMENT_WITHOUT_TEXT)
     attributes = [item.unparse(True) for item in dictionaries(edit.get("/A"))]
     if not attributes or any(
         b"(" in text or b" R" in text or b"<" in text[2:] for text in attributes

@@ -1,0 +1,127 @@
+"""Merging and splitting. Outlade's times include its check, signature and sync to disk."""
+
+import random
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import reportlab
+from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.ttfonts import TTFont
+from reportlab.pdfgen.canvas import Canvas
+
+import outlade
+from bench.harness import OUTLADE, ROUNDS, Figure, faster, memory, race, time_process, within
+from tests.support.casefiles import scan
+
+PEERS = Path(__file__).parents[1] / "peers"
+JARS = [f"/usr/share/java/{name}.jar" for name in ("pdfbox2", "fontbox2", "commons-logging")]
+
+_PAGES = 10
+_DISTINCT = 60
+_WORDS = "the claimant shall deliver notice of breach within thirty days under clause schedule"
+
+
+def run(folder: Path) -> Iterator[Figure]:
+    files = documents(folder, 2000)
+    yield from _whole_process(files[:600], folder)
+    yield from _warm(files[:60], folder)
+    scans = [scan(folder / f"scan-{n}.pdf", 10, 1000, seed=n) for n in range(20)]
+    timing = time_process([OUTLADE, "merge", *scans, "--out", folder / "scans"])
+    yield memory("Merge 200 MB of scans", timing, at_most_mb=150)
+    times = race({"2,000": _merge(files[:200]), "20,000": _merge(files)}, folder)
+    work = "Merge 20,000 pages"
+    yield within(work, times["20,000"].seconds, "2,000 pages", times["2,000"].seconds, at_most=10)
+
+
+def documents(folder: Path, count: int) -> list[Path]:
+    """Ten pages of text each, with an embedded font, a bookmark a page and a link."""
+    reportlab.rl_config.useA85 = False
+    pdfmetrics.registerFont(TTFont("Body", "Vera.ttf"))
+    paths = [folder / f"exhibit-{number:04}.pdf" for number in range(count)]
+    for number, path in enumerate(paths):
+        if number < _DISTINCT:
+            _write_document(path, random.Random(number))
+        else:
+            shutil.copyfile(paths[number % _DISTINCT], path)
+    return paths
+
+
+def _write_document(path: Path, chance: random.Random) -> None:
+    canvas = Canvas(str(path), initialFontName="Body", invariant=True)
+    for page in range(_PAGES):
+        canvas.bookmarkPage(f"page{page}")
+        canvas.addOutlineEntry(f"Clause {page + 1}", f"page{page}")
+        text = canvas.beginText(72, 770)
+        text.setFont("Body", 10)
+        text.textLines([" ".join(chance.choices(_WORDS.split(), k=12)) for _ in range(50)])
+        canvas.drawText(text)
+        if not page:
+            canvas.linkRect("", f"page{_PAGES - 1}", (72, 760, 200, 780))
+        canvas.showPage()
+    canvas.save()
+
+
+def _merge(files: list[Path]) -> Callable[[Path], list[str | Path]]:
+    return lambda out: [OUTLADE, "merge", *files, "--out", out / "package"]
+
+
+def _whole_process(files: list[Path], folder: Path) -> Iterator[Figure]:
+    classes = ":".join([*JARS, str(folder)])
+    subprocess.run(["javac", "-cp", classes, "-d", folder, PEERS / "MergePdfBox.java"], check=True)
+    # For a run this short, the quick compiler and the simple collector take the least CPU.
+    java = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", classes, "MergePdfBox"]
+    times = race(
+        {
+            "ours": _merge(files),
+            "pypdf": lambda out: [sys.executable, PEERS / "merge_pypdf.py", out / "a.pdf", *files],
+            "PDFBox": lambda out: [*java, out / "a.pdf", *files],
+        },
+        folder,
+    )
+    work, ours = "Merge 600 files, 6,000 pages", times["ours"]
+    yield faster(work, ours.seconds, "pypdf", times["pypdf"].seconds, at_least=2)
+    yield faster(
+        f"{work} (CPU)", ours.cpu_seconds, "PDFBox", times["PDFBox"].cpu_seconds, at_least=1
+    )
+
+
+def _warm(files: list[Path], folder: Path) -> Iterator[Figure]:
+    bundle = folder / "bundle.pdf"
+    shutil.copyfile(outlade.merge(files, folder / "warm").path / "bundle.pdf", bundle)
+    ranges = [f"{first}-{first + _PAGES - 1}" for first in range(1, 600, _PAGES)]
+    qpdf = ["qpdf", "--stream-data=preserve"]
+    ours, peer = _take_turns(
+        lambda out: outlade.merge(files, out / "package"),
+        lambda out: subprocess.run(
+            [*qpdf, "--empty", "--pages", *files, "--", out / "a.pdf"], check=True
+        ),
+        folder,
+    )
+    yield within("Merge 60 files, 600 pages, warm", ours, "qpdf", peer, at_most=1.5)
+    ours, peer = _take_turns(
+        lambda out: outlade.split(bundle, out / "package", pages=ranges),
+        lambda out: subprocess.run(
+            [*qpdf, f"--split-pages={_PAGES}", bundle, out / "a.pdf"], check=True
+        ),
+        folder,
+    )
+    yield within("Split 600 pages in 60, warm", ours, "qpdf", peer, at_most=1.5)
+
+
+def _take_turns(
+    ours: Callable[[Path], object], peer: Callable[[Path], object], folder: Path
+) -> tuple[float, float]:
+    seconds: tuple[list[float], list[float]] = ([], [])
+    for _ in range(3 * ROUNDS):
+        for contender, taken in zip((ours, peer), seconds, strict=True):
+            (out := folder / "turn").mkdir()
+            start = time.perf_counter()
+            contender(out)
+            taken.append(time.perf_counter() - start)
+            shutil.rmtree(out)
+    return statistics.median(seconds[0]), statistics.median(seconds[1])
