@@ -2,19 +2,7 @@
 
 import pytest
 
-from tests.support.s3 import running_s3
-from tests.support.service import SETUPS, Desk, Source, installed
-
-
-@pytest.fixture(scope="session")
-def s3():
-    with running_s3() as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def app_source(postgres):
-    return Source(postgres.create_database())
+from tests.support.service import SETUPS, Desk, installed
 
 
 @pytest.fixture(scope="session", params=SETUPS)

@@ -1,11 +1,8 @@
 """Every route, with no key, another tenant's key and another actor; and the OpenAPI document."""
 
 import re
-
-import pytest
-import schemathesis
-from hypothesis import settings
-from schemathesis import checks
+import subprocess
+import sys
 
 from outlade.service.api_keys import revoke_key
 from outlade.service.callers import COMMAND_LINE
@@ -91,27 +88,18 @@ def test_a_caller_that_is_named_badly_is_refused_not_widened(api, shared):
     assert refusal(shared.api(shared.server).get("/v1/jobs")) == (400, "tenant_required")
     assert refusal(api.get("/v1/jobs", headers={"Outlade-Actor": ""})) == (422, "bad_name")
     twice = [("Outlade-Actor", "alice"), ("Outlade-Actor", "bob")]
+    assert api.put("/v1/jobs/x/hold").headers["Allow"] == "POST, DELETE"
     assert refusal(api.get("/v1/jobs", headers=twice)) == (400, "malformed_request")
 
 
-@pytest.fixture
-def described(shared):
-    return schemathesis.openapi.from_url(f"{shared.server.url}/openapi.json")
-
-
-@schemathesis.pytest.from_fixture("described").parametrize()
-@settings(max_examples=8)
-def test_answers_match_the_openapi_document(case, shared, fuzzing_key):
-    headers = {"Authorization": f"Bearer {fuzzing_key}", "Outlade-Tenant": "schemathesis"}
-    conformance = [
-        checks.not_a_server_error,
-        checks.status_code_conformance,
-        checks.content_type_conformance,
-        checks.response_schema_conformance,
+def test_schemathesis_finds_no_fault_and_no_answer_outside_the_document(shared, tmp_path):
+    checks = "status_code_conformance,content_type_conformance,response_schema_conformance"
+    command = [
+        *(sys.executable, "-m", "schemathesis.cli", "run", f"{shared.server.url}/openapi.json"),
+        *("--checks", f"not_a_server_error,{checks}", "--phases", "fuzzing", "--seed", "1"),
+        *("--max-examples", "10", "--suppress-health-check", "all", "--request-timeout", "120"),
+        *("-H", f"Authorization: Bearer {shared.key()}", "-H", "Outlade-Tenant: schemathesis"),
     ]
-    case.call_and_validate(headers=headers, checks=conformance)
-
-
-@pytest.fixture(scope="module")
-def fuzzing_key(shared):
-    return shared.key()
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert int(re.search(r"Tested: (\d+)", done.stdout)[1]) > 20

@@ -5,9 +5,12 @@ import pytest
 from outlade.errors import OutsideError, PassingError
 from outlade.service import leases
 from outlade.service.jobs import cancel_job, retry_job
+from outlade.service.kinds import export
+from outlade.service.requests import ExportRequest
 from outlade.service.runner import run_job
 from outlade.service.sweep import sweep
-from tests.support.service import Desk, csv_rows
+from tests.support.authority import CertificateAuthority
+from tests.support.service import Desk, csv_rows, wait_for
 
 
 @pytest.fixture
@@ -129,3 +132,23 @@ def test_damaged_bytes_in_the_store_are_never_served_or_rendered(embedded):
         desk.read(job.id)
     again = desk.attempt(desk.submit(snapshot=job.snapshot))
     assert (again.state, again.error.code) == ("failed", "snapshot_damaged")
+
+
+def test_an_export_that_is_too_slow_for_its_request_goes_on_as_a_job(embedded, app_source):
+    embedded.configure(inline_seconds=0.3)
+    desk = Desk(embedded)
+    with app_source.shut_gate() as gated:
+        job_id = export.submit(desk.service, desk.caller, ExportRequest(**gated))
+        assert desk.job(job_id).state == "accepted"
+        wait_for(lambda: not app_source.waiting_at(gated), "the query to be cancelled")
+    assert csv_rows(desk.read(desk.attempt(job_id).id, "gated.csv")) == [["n"], ["1"]]
+
+
+def test_a_report_gets_the_operators_signature(embedded, tmp_path):
+    authority = CertificateAuthority(tmp_path)
+    authority.issue().write_pem(tmp_path / "signer.pem")
+    embedded.configure({"signing": {"certificate": str(tmp_path / "signer.pem")}})
+    desk = Desk(embedded)
+    job = desk.attempt(desk.submit(formats=["pdf"]))
+    (tmp_path / "report.pdf").write_bytes(desk.read(job.id, "contracts.pdf"))
+    assert "Signature is Valid" in str(authority.pdfsig(tmp_path / "report.pdf"))

@@ -7,6 +7,7 @@ import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import quote, urlencode
 from xml.etree import ElementTree
 
 from tests.support.tools import free_port, run_tool, tool
@@ -67,9 +68,10 @@ class S3:
         """Every key in a store, as curl sees them."""
         prefix, found = store.removeprefix(f"s3://{BUCKET}/") + "/", []
         while True:
-            after = ["--data-urlencode", f"start-after={found[-1]}"] if found else []
-            query = ["--get", "-d", "list-type=2", "--data-urlencode", f"prefix={prefix}", *after]
-            listing = ElementTree.fromstring(run_tool("curl", *self._request(""), *query))
+            # Sorted and encoded here: older versions of curl sign the query just as it is given.
+            after = {"start-after": found[-1]} if found else {}
+            query = urlencode({"list-type": 2, "prefix": prefix, **after}, quote_via=quote)
+            listing = ElementTree.fromstring(run_tool("curl", *self._request(f"?{query}")))
             found += [key.text for key in listing.iterfind("{*}Contents/{*}Key")]
             if listing.findtext("{*}IsTruncated") != "true":
                 return sorted(key.removeprefix(prefix) for key in found)

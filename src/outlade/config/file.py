@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from outlade.config.base import Settings
-from outlade.config.datasets import DatasetSettings, SourceSettings
+from outlade.config.datasets import DatasetSettings, SourceSettings, check_datasets
 from outlade.config.delivery import SmtpSettings, WebhookSettings
 from outlade.config.service import ServiceSettings
 from outlade.config.signing import SigningSettings
@@ -39,7 +39,7 @@ def load_config(path: str | Path | None = None) -> Config:
         with file_errors():
             tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         context = {"folder": path.resolve().parent}
-        return Config.model_validate(_expand(tables, path), context=context)
+        config = Config.model_validate(_expand(tables, path), context=context)
     except ValidationError as error:
         problems = "; ".join(
             f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
@@ -52,6 +52,8 @@ def load_config(path: str | Path | None = None) -> Config:
         raise InputError(
             "bad_config", f"{path} is not valid TOML: {error}.", "Correct it and save it as UTF-8."
         ) from None
+    check_datasets(config.datasets, config.sources)
+    return config
 
 
 def _expand(value: Any, path: Path) -> Any:

@@ -20,6 +20,7 @@ class Supervisor:
         self._service = service
         self._command = [sys.executable, "-P", "-m", "outlade", "worker", "--supervised"]
         self._command += ["--config", str(config.resolve())] if config else []
+        self._since = service.clock()
         self._processes = [self._start() for _ in range(count)]
         self._suspects: set[int] = set()
 
@@ -48,7 +49,9 @@ class Supervisor:
     def _kill_frozen(self) -> None:
         """On SQLite, a worker frozen inside a transaction would hold up everything."""
         database, lease = self._service.database, self._service.settings.lease_seconds
-        query = sa.select(workers.c.pid).where(workers.c.host == socket.gethostname())
+        query = sa.select(workers.c.pid).where(
+            workers.c.host == socket.gethostname(), workers.c.started_at >= self._since
+        )
         last_seen = sa.func.max(workers.c.seen_at)
         query = query.group_by(workers.c.pid).having(
             last_seen < database.now - _SILENT_LEASES * lease

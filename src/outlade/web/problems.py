@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 
 from outlade.errors import InputError, OutladeError, OutsideError, PassingError
 from outlade.service import refusals
@@ -16,6 +17,7 @@ from outlade.service.loops import log_fault
 MEDIA_TYPE = "application/problem+json"
 _RETRY_SECONDS = "5"
 _PROBLEMS_SHOWN = 5
+_METHODS = ("GET", "HEAD", "POST", "DELETE")
 
 # The first that fits.
 _STATUSES: dict[type[OutladeError], int] = {
@@ -89,4 +91,13 @@ async def _invalid_request(request: Request, error: RequestValidationError) -> J
 async def _no_route(request: Request, error: HTTPException) -> JSONResponse:
     remedy = "Check the method and the path; /openapi.json lists every call."
     refusal = InputError("no_such_call", "The service has no such call.", remedy)
-    return problem(refusal, error.status_code, error.headers)
+    if error.status_code != HTTPStatus.METHOD_NOT_ALLOWED:
+        return problem(refusal, error.status_code)
+    # Starlette names only the methods of the first route with this path.
+    allowed = [method for method in _METHODS if _is_routed(request, method)]
+    return problem(refusal, error.status_code, {"Allow": ", ".join(allowed)})
+
+
+def _is_routed(request: Request, method: str) -> bool:
+    scope = {"type": "http", "method": method, "path": request.scope["path"], "headers": []}
+    return any(route.matches(dict(scope))[0] == Match.FULL for route in request.app.routes)

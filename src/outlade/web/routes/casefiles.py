@@ -14,11 +14,12 @@ from outlade.web.parameters import FileName
 
 router = APIRouter(prefix="/v1", route_class=KeyedRoute, tags=["Case files"])
 
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
 _A_PDF = {
     "parameters": [{"name": "Outlade-Pdf-Password", "in": "header", "schema": {"type": "string"}}],
     "requestBody": {
         "required": True,
-        "content": {"application/pdf": {"schema": {"type": "string", "format": "binary"}}},
+        "content": {"application/pdf": _BYTES, "application/octet-stream": _BYTES},
     },
 }
 
