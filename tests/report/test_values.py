@@ -61,6 +61,13 @@ def test_numbers_are_right_aligned_and_amounts_have_gaps_between_thousands(tmp_p
     assert (long.right - long.left) - (plain.right - plain.left) == pytest.approx(3.6, abs=0.05)
 
 
+def test_a_column_of_right_to_left_text_is_aligned_with_its_heading(tmp_path):
+    rows = [("שלום", "x"), ("מחסן גדול מאוד", "y"), (None, "z")]
+    path = report_of(tmp_path, {"name": "text", "other": "text"}, rows).path
+    rights = [word_named(path, text).right for text in ("Name", "םולש", "ןסחמ")]
+    assert rights == pytest.approx([rights[0]] * 3, abs=0.15)
+
+
 def test_a_repeated_hour_stays_two_instants_in_a_named_zone(tmp_path):
     rows = [(1, "2026-10-25T00:30:00Z"), (2, "2026-10-25T01:30:00Z")]
     options = {"timezone": "Europe/London"}

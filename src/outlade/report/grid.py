@@ -85,6 +85,7 @@ class Grid:
         ]
         lines = np.maximum.reduce([own.counts for own in columns])
         if not self._table:
+            self._slots = list(map(_aligned, self._slots, columns, cells))
             self._start(int(lines[0]))
         spans = paginate(lines, int(self._pages.free / self._point), self._page_room)
         places = [self._place(span, is_total) for span in spans]
@@ -210,6 +211,12 @@ class Grid:
                 f"The label that starts {field.label[:40]!r} would fill most of every page.",
                 "Give the column a shorter name with AS, or a shorter label.",
             )
+
+
+def _aligned(slot: Slot, lines: CellLines, cells: pa.Array) -> Slot:
+    """A column that starts with mostly right-to-left text has its heading on the right too."""
+    rtl = np.count_nonzero(lines.rtl[lines.firsts])
+    return slot._replace(right_aligned=True) if 2 * rtl > len(cells) - cells.null_count else slot
 
 
 def _with_nulls(lines: CellLines, cells: pa.Array, style: Style) -> CellLines:
