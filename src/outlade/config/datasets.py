@@ -20,7 +20,7 @@ Format = Literal["csv", "xlsx", "pdf", "parquet", "jsonl"]
 
 class SourceSettings(Settings):
     url: str = Field(repr=False)
-    max_connections: int = Field(default=4, ge=1)
+    max_connections: int = Field(default=8, ge=1)
     """In each process."""
     timeout_seconds: float = Field(default=3600, gt=0, le=2_000_000)
     """For one capture, from its first query to its last row."""
