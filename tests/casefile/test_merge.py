@@ -3,10 +3,12 @@
 import hashlib
 import os
 import pickle
+import re
 import resource
 import shutil
 
 import pikepdf
+import pypdf
 import pytest
 from pikepdf import Array, Dictionary, Name
 
@@ -268,6 +270,14 @@ def test_an_owner_password_is_no_obstacle_and_a_user_password_must_be_given(tmp_
     assert make.files_holding(result.path, "sésame") == []
 
 
+@pytest.mark.parametrize("algorithm", ["RC4-128", "AES-128", "AES-256"])
+def test_a_password_with_accents_opens_every_cipher(tmp_path, merge, algorithm):
+    writer = pypdf.PdfWriter(clone_from=plain(tmp_path / "a.pdf"))
+    writer.encrypt("sésame", algorithm=algorithm)
+    writer.write(locked := tmp_path / "locked.pdf")
+    assert make.first_lines(bundle(merge(locked, passwords="se\u0301same"))) == ["a page 1"]
+
+
 def test_a_damaged_index_is_repaired_with_a_notice(tmp_path, merge):
     path = plain(tmp_path / "a.pdf", 2)
     path.write_bytes(path.read_bytes().replace(b"startxref\n", b"startxref\n1"))
@@ -294,6 +304,10 @@ def without_object(path, choose):
         (lambda path: b"%PDF-1.7\nnothing\n%%EOF\n", "pdf_unreadable"),
         (lambda path: without_object(path, lambda page: page.Contents), "pdf_unreadable"),
         (lambda path: without_object(path, lambda page: page.obj), "pdf_unreadable"),
+        (
+            lambda path: re.sub(rb"/Length \d+|endstream|endobj", b"", path.read_bytes()),
+            "pdf_unreadable",
+        ),
     ],
 )
 def test_a_broken_file_fails_the_job_by_name(tmp_path, merge, spoil, code):

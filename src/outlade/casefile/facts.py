@@ -11,7 +11,7 @@ from outlade.casefile.labels import Label
 from outlade.casefile.objects import Box, Obj, Ref, as_list, box_of, inherited, name_of
 from outlade.casefile.source import is_widget
 
-_GEOMETRY = ("/MediaBox", "/CropBox", "/BleedBox", "/TrimBox", "/ArtBox", "/Rotate", "/UserUnit")
+_GEOMETRY = {"/MediaBox", "/CropBox", "/BleedBox", "/TrimBox", "/ArtBox", "/Rotate", "/UserUnit"}
 
 
 class AnnotationFacts(NamedTuple):
@@ -28,7 +28,7 @@ class ExpectedPage(NamedTuple):
     """Which of the output's sources, in the order in which they were added."""
     position: int
     """Its index in that source."""
-    geometry: list[bytes | None]
+    geometry: dict[str, bytes]
     content: list[int]
     """The checksum of each of the source page's own content streams."""
     annotations: list[AnnotationFacts]
@@ -53,8 +53,8 @@ class Expected:
     hidden_layers: set[Ref]
 
 
-def geometry_of(page: Obj) -> list[bytes | None]:
-    return [None if (value := page.get(key)) is None else _resolved(value) for key in _GEOMETRY]
+def geometry_of(page: Obj) -> dict[str, bytes]:
+    return {key: _resolved(page[key]) for key in _GEOMETRY & page.keys()}
 
 
 def _resolved(value: Obj) -> bytes:

@@ -65,6 +65,7 @@ class FieldTree:
                     and ref_of(kid) not in self.parents
                     and not self._is_above(kid, ref)
                 ):
+                    kid["/Parent"] = field
                     self.fields[ref_of(kid)] = kid
                     self.parents[ref_of(kid)] = ref
                     pending.append((ref_of(kid), kid))

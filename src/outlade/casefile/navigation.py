@@ -75,6 +75,7 @@ class Navigation:
         self._bookmarks: list[Bookmark] = []
         self._names = Names()
         self._destinations: dict[bytes, bytes] = {}
+        self._is_bundle = False
         self.bookmark_count = 0
         self.destination_pages: dict[bytes, Ref] = {}
 
@@ -84,6 +85,7 @@ class Navigation:
             first = share.copier.copies[share.source.refs[share.selection.pages[0]]]
             top.append(Bookmark(b"/Title%b/Dest[%b/Fit]" % (spell(share.title), first), first))
             top = top[-1].children
+            self._is_bundle = True
             self.bookmark_count += 1
         if found.items:
             self._add_bookmarks(share, found, top)
@@ -129,11 +131,11 @@ class Navigation:
             return b""
         return b"/Dests %d 0 R" % self._file.add(spell_name_tree(self._destinations))
 
-    def entries(self, positions: dict[Ref, int] | None) -> bytes:
-        """With `positions`, the top bookmarks are put in the order of their pages."""
+    def entries(self, positions: dict[Ref, int]) -> bytes:
+        """A bundle's documents are listed in the order of their pages, however they were added."""
         if not self._bookmarks:
             return b""
-        if positions:
+        if self._is_bundle:
             self._bookmarks.sort(key=lambda mark: positions.get(mark.page or b"", len(positions)))
         root = Bookmark(b"/Type/Outlines", None, True, self._bookmarks)
         ordered, links = [root], {id(root): b""}

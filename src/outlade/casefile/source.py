@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -28,6 +29,8 @@ from outlade.casefile.objects import (
 )
 from outlade.casefile.request import MAX_FILE_BYTES, MAX_PAGES
 from outlade.errors import InputError, LimitError
+
+SAVE_STATE = b"q\n"
 
 # An unlocked copy is whole, so it has to say that its original was not.
 _REPAIRED_MARK = "/OutladeRepaired"
@@ -99,7 +102,7 @@ class Source:
     @cached_property
     def saving_stream(self) -> Obj:
         """Shared by all pages that are drawn over."""
-        return self.pdf.make_stream(b"q\n")
+        return self.pdf.make_stream(SAVE_STATE)
 
     def enclose(self, other: pikepdf.Pdf) -> pikepdf.Pdf:
         """Keep alive a PDF whose streams were copied into this one; they are read when written."""
@@ -214,7 +217,7 @@ def open_source(
 
 
 def _unlock(file: Path | BinaryIO, name: str, passwords: Iterable[str]) -> pikepdf.Pdf:
-    tried = ["", *passwords]
+    tried = [b"", *(spelt for password in passwords for spelt in _spellings(password))]
     for password in tried:
         try:
             return pikepdf.open(file, password=password, conversion_mode="explicit")
@@ -222,6 +225,13 @@ def _unlock(file: Path | BinaryIO, name: str, passwords: Iterable[str]) -> pikep
             continue
     problem = "is not opened by any password given" if len(tried) > 1 else "needs a password"
     raise InputError("pdf_locked", f"{name} {problem}.", "Give its password with --password.")
+
+
+def _spellings(password: str) -> Iterator[bytes]:
+    """AES-256 takes a password as normalised UTF-8; older ciphers took one byte a letter."""
+    for text in dict.fromkeys((password, unicodedata.normalize("NFKC", password))):
+        encodings = ("utf-8", "pdfdoc_pikepdf", "cp1252")
+        yield from dict.fromkeys(text.encode(encoding, "replace") for encoding in encodings)
 
 
 def digest_pdf(path: Path, name: str) -> str:

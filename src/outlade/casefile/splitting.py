@@ -11,12 +11,14 @@ from outlade.casefile.capture import LIBRARIES, CaseFileCapture
 from outlade.casefile.cleaning import clean, notices, refusal
 from outlade.casefile.drawing import transformed, view_of
 from outlade.casefile.inputs import Parent, Pinned
+from outlade.casefile.objects import dictionary, unparse
 from outlade.casefile.origins import LabelFinder, Origin, PageRecord
 from outlade.casefile.parts import Cutter, capped
 from outlade.casefile.prepared import Prepared
 from outlade.casefile.ranges import by_label, by_position
 from outlade.casefile.request import SplitRule
-from outlade.casefile.source import Source
+from outlade.casefile.resources import parse_content
+from outlade.casefile.source import SAVE_STATE, Source
 from outlade.errors import InputError
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import Contents
@@ -122,7 +124,8 @@ class SplitCapture(CaseFileCapture):
         if self.parent:
             used = sorted({plan.documents[d]["input"] for d in held})
             inputs = tuple(self.parent.predicate["inputs"][at] for at in used)
-            places = {d: used.index(plan.documents[d]["input"]) for d in held}
+            ranks = {at: rank for rank, at in enumerate(used)}
+            places = {d: ranks[plan.documents[d]["input"]] for d in held}
         else:
             inputs, places = (self.pinned.entry(len(plan.records)),), dict.fromkeys(held, 0)
         documents = []
@@ -155,7 +158,7 @@ def _refuse_shared_sheets(source: Source, pages: set[int]) -> None:
     chosen.pop((), None)
     for other in range(len(source.pages)):
         twins = chosen.get(_sheet(source, other)) if other not in pages else None
-        if twins and all(_window(source, twin) != _window(source, other) for twin in twins):
+        if twins and _is_another_crop(source, other, twins):
             raise InputError(
                 "pages_inseparable",
                 f"Pages {twins[0] + 1} and {other + 1} of {source.name} are two crops of one "
@@ -165,7 +168,22 @@ def _refuse_shared_sheets(source: Source, pages: set[int]) -> None:
 
 
 def _sheet(source: Source, index: int) -> tuple[bytes, ...]:
-    return tuple(stream.unparse() for stream in source.contents[index])
+    """A page's content streams, less those that a bundle put around them to number it."""
+    streams = source.contents[index]
+    while len(streams) > 2 and streams[0].read_raw_bytes() == SAVE_STATE:
+        streams = streams[1:-1]
+    return tuple(stream.unparse() for stream in streams)
+
+
+def _is_another_crop(source: Source, other: int, twins: list[int]) -> bool:
+    """Blank pages share their content too, and so do scans that each name their own image."""
+
+    def drawn(index: int) -> bytes:
+        return unparse(dictionary(source.pages[index], "/Resources", "/XObject").copy())
+
+    alike = [twin for twin in twins if drawn(twin) == drawn(other)]
+    differs = alike and all(_window(source, twin) != _window(source, other) for twin in alike)
+    return bool(differs and parse_content(source.pages[other], "Tj TJ ' \" Do f f* S B BI ID EI"))
 
 
 def _window(source: Source, index: int) -> list[int]:

@@ -7,6 +7,7 @@ from outlade.errors import InputError
 from outlade.pipeline.intake import read_table
 
 _SCHEMA = {
+    "fieldsMatch": "partial",
     "fields": [
         {
             "name": "path",
@@ -17,13 +18,13 @@ _SCHEMA = {
         # As text, since the index shows it as typed: "undated", or "March to May 2026".
         {"name": "date", "aliases": ["document date", "dated"]},
         {"name": "section"},
-    ]
+    ],
 }
 
 
 def read_document_list(path: Path) -> list[Document]:
     """Paths are relative to the list's own folder."""
-    table = read_table(path, schema=_SCHEMA)
+    table = read_table(path, schema=_SCHEMA, pad_rows=True)
     table.raise_if_rejected()
     return [
         Document(
