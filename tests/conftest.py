@@ -48,3 +48,11 @@ def app_source(postgres):
     from tests.support.service import Source
 
     return Source(postgres.create_database())
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    from tests.support.mariadb import running_mariadb
+
+    with running_mariadb() as server:
+        yield server

@@ -1,13 +1,6 @@
 import pytest
 
 from tests.formats import origins
-from tests.support.mariadb import running_mariadb
-
-
-@pytest.fixture(scope="session")
-def mariadb():
-    with running_mariadb() as server:
-        yield server
 
 
 @pytest.fixture

@@ -1,13 +1,6 @@
 import pytest
 
-from tests.support.mariadb import running_mariadb
 from tests.tables.support import mysql_database, postgres_database, sqlite_database
-
-
-@pytest.fixture(scope="session")
-def mariadb():
-    with running_mariadb() as server:
-        yield server
 
 
 @pytest.fixture
