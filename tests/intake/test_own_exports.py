@@ -18,14 +18,15 @@ TEXTS = ["=2*3", "'=2*3", "'plain", "-8+1", " padded ", "", None, "0042", "e\u03
 TEXTS += ["left\x1fright", "_x0041_", "#N/A", "text", "Total", None, None]
 
 TYPED = """
-select * from (values
-  (7000000000000000013, 1.234::numeric(9, 3), 0.1::float8, true, date '1874-06-09',
+select "=id", amount::numeric(9, 3), ratio, ok, day, wall, instant, clock, span, doc, list, bytes
+from (values
+  (7000000000000000013, 1.234, 0.1::float8, true, date '1874-06-09',
    timestamp '2026-01-02 00:00', timestamptz '2026-10-25 00:30Z', time '24:00',
    interval '-1 day 2 hours', '{"a": [1.10]}'::jsonb, array[1, 2], '\\x00ff'::bytea),
-  (7, -8.25::numeric(9, 3), 'NaN', false, 'infinity', '2026-01-03 00:00', '2026-07-01 23:00Z', '09:30:00.25',
+  (7, -8.25, 'NaN', false, 'infinity', '2026-01-03 00:00', '2026-07-01 23:00Z', '09:30:00.25',
    '1 month', '"-x"', '{}', ''),
-  (8, 5::numeric(9, 3), 1e300, null, '2026-03-01', null, '2026-10-25 01:30Z', null, null, null, null, null),
-  (null, null::numeric(9, 3), null, null, null, null, null, null, null, null, null, null)
+  (8, 5, 1e300, null, '2026-03-01', null, '2026-10-25 01:30Z', null, null, null, null, null),
+  (null, null, null, null, null, null, null, null, null, null, null, null)
 ) as t("=id", amount, ratio, ok, day, wall, instant, clock, span, doc, list, bytes)
 """
 

@@ -37,6 +37,7 @@ SAVED = {
     "no-break space": CLEAN.replace(" ", "\u00a0"),
     "spaces": 'code , name, qty\n0042, "Köln, Nord" , 3\n0007, Müller ,4\n',
     "title": "Stock, north\n\n" + CLEAN,
+    "title with a comma": "Stock, north\n" + CLEAN,
     "details": "Report,Stock\nExported,2026-01-05\n\n" + CLEAN,
     "empty columns": ";code;;name;qty;\n;0042;;Köln, Nord;3;\n;0007;;Müller;4;\n",
     "delimiter after data only": 'code,name,qty\n0042,"Köln, Nord",3,\n0007,Müller,4,\n',
@@ -105,6 +106,18 @@ def test_a_doubtful_header_is_asked_about(tmp_path, content):
     assert len(read(path, header_row=1).rows) == content.count("\n") - 1
 
 
+@pytest.mark.parametrize(
+    "content", ["name,city,\n\nAnn,Rome,vip\nBob,Oslo,vip\n", "Report, May\n\nid,qty\n1,3\n2,4\n"]
+)
+def test_an_empty_row_alone_does_not_show_where_the_header_is(tmp_path, content):
+    assert "row 1 or 3" in refusal("ambiguous_header", text_file(tmp_path, content))
+
+
+def test_a_title_above_a_sparse_table(tmp_path):
+    table = read(text_file(tmp_path, "Staff,,,\n,,,\nname,a,b,c\nAnn,,,\nBob,,,\nCy,,,\n"))
+    assert (table.columns, table.row_numbers) == (("name", "a", "b", "c"), [4, 5, 6])
+
+
 def test_years_can_be_headers(tmp_path):
     table = read(text_file(tmp_path, "land,2024,2025\nPeru,1,2\n"))
     assert table.rows == [{"land": "Peru", "2024": "1", "2025": "2"}]
@@ -145,6 +158,22 @@ def test_an_accent_far_down_decides_the_encoding(tmp_path):
     assert "Cañada" in table.report.notices[0].message
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        ("cp1252", "Cañada Köln Isère"),
+        ("cp1252", "5 €"),
+        ("cp1250", "Łódź Wałęsa"),
+        ("cp1251", "Иван Петров"),
+        ("cp932", "さくら商事"),
+        ("gbk", "北京仓库"),
+    ],
+)
+def test_windows_code_pages(tmp_path, encoding, name):
+    path = text_file(tmp_path, f"id,name,day\n1,{name},2025-08-23\n", encoding)
+    assert read(path).rows[0]["name"] == name
+
+
 def test_the_encoding_can_be_named_and_is_never_forced(tmp_path):
     path = text_file(tmp_path, "id,name\n1,台北\n", "big5")
     assert values(read(path, encoding="big5")) == [["1", "台北"]]
@@ -179,7 +208,7 @@ def test_what_is_no_table_is_refused(tmp_path, content, code):
 )
 def test_each_limit_holds(tmp_path, monkeypatch, limit, code):
     monkeypatch.setattr(limits, limit, 50)
-    refusal(code, text_file(tmp_path, "a,b\n" + f"{'x' * 60},y\n" * 60))
+    refusal(code, text_file(tmp_path, "a,b\n" + "x,y\n" * 60 + f"{'x' * 20_000},y\n"))
 
 
 @given(

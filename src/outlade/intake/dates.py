@@ -36,7 +36,7 @@ _YEAR_FIRST = re.compile(
 _WORDS = re.compile(r"(\d+)(?:st|nd|rd|th|er)?|([^\W\d_]+)|[-/., ]+")
 _FILLERS = re.compile(r"of|de|(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?")
 _CLOCK = re.compile(
-    r"(?:^|T|,? +(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)"
+    r"(?:^|T|,? {1,3}(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
     r" ?(?P<half>[ap]\.?m\.?)? ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?)?$",
     re.ASCII | re.IGNORECASE,

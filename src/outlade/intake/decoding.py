@@ -1,6 +1,7 @@
 """A text file's bytes as blocks of UTF-8."""
 
 import codecs
+import re
 from collections.abc import Generator
 
 import chardet
@@ -9,30 +10,38 @@ from outlade.errors import InputError
 from outlade.intake.container import Container, not_a_spreadsheet
 
 _SAMPLE_BYTES = 1 << 14
-# Big5 reads a Western accent and the letter after it as one character, and wins on such files.
-# The seven-bit encodings would find escapes in what is plain ASCII.
-_NEVER_GUESSED = ("big5hkscs", "iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext")
+_LEVEL = 0.9
+_MOST_USED = "cp1252"
+_WORD = re.compile(rb"[^,;\s]+")
+# These would find escapes in what is plain ASCII.
+_NEVER_GUESSED = ("iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_ext")
 
 
 def detect_encoding(file: Container) -> str:
-    found = chardet.detect(
+    guesses = chardet.detect_all(
         _sample(file),
+        ignore_threshold=True,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         exclude_encodings=_NEVER_GUESSED,
         compat_names=False,
-    )["encoding"]
-    if found is None:
+    )
+    if guesses[0]["encoding"] is None:
         raise not_a_spreadsheet(file.name, "it is not text")
-    return found
+    # Names from several countries fit no one language, and leave the Latin code pages level.
+    level = [g["encoding"] for g in guesses if g["confidence"] >= _LEVEL * guesses[0]["confidence"]]
+    return _MOST_USED if _MOST_USED in level else guesses[0]["encoding"]
 
 
 def _sample(file: Container) -> bytes:
-    """From the first block that is not plain ASCII, since only that tells encodings apart."""
+    """The first words that are not plain ASCII: digits and dates only blur the evidence."""
     with file.path.open("rb") as stream:
         start = block = stream.read(_SAMPLE_BYTES)
+        if b"\0" in start:  # UTF-16 has no words that can be cut out by their bytes.
+            return start + stream.read(_SAMPLE_BYTES)
         while block and block.isascii():
             block = stream.read(_SAMPLE_BYTES)
-        return block + stream.read(_SAMPLE_BYTES) if block else start
+        words = _WORD.findall(block + stream.read(4 * _SAMPLE_BYTES))
+    return b" ".join(word for word in dict.fromkeys(words) if not word.isascii()) or start
 
 
 def utf8_blocks(file: Container, encoding: str, size: int) -> Generator[bytes, None, None]:

@@ -183,10 +183,15 @@ class _Pieces:
 
     def __iter__(self) -> Iterator[bytes]:
         start = b"".join(islice(self._blocks, 1))
-        for block in chain([start[:_HEAD_BYTES], start[_HEAD_BYTES:]], self._blocks):
-            self._rest += block
+        blocks = chain([start[:_HEAD_BYTES], start[_HEAD_BYTES:]], self._blocks)
+        for block in blocks:
             subject = f"A row of {self._name}, or a quote that is never closed,"
             limits.check_limit("row_too_long", subject, len(self._rest), limits.ROW_BYTES, "bytes")
+            # Doubling, so that a very long row is not searched again for every block.
+            more = bytearray()
+            while len(more) + len(block) < len(self._rest) and (extra := next(blocks, b"")):
+                more += extra
+            self._rest = b"".join([self._rest, block, more])
             if end := _last_row_end(self._rest):
                 piece, self._rest = self._rest[:end], self._rest[end:]
                 yield piece

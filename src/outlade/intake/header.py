@@ -30,8 +30,10 @@ def guess_header(head: Sequence[Row], name: str) -> Row:
     header, below = head[position], head[position + 1 :]
     shapes = _column_shapes(below)
     cells = filled(header)
-    names_values = any(_shape(text) == "text" != shapes.get(n, "text") for n, text in cells.items())
-    if names_values:
+    if len(below) > 1 and below[0].number > header.number + 1 and _is_rival(below[0], below[1:]):
+        doubt = f"The header of {name} could be row {header.number} or {below[0].number}"
+        raise _ambiguous(doubt, below[0])
+    if _names_values(header, shapes):
         return header
     if any(
         _shape(t) == shapes.get(n) != "text" and not _YEAR.fullmatch(t) for n, t in cells.items()
@@ -43,10 +45,22 @@ def guess_header(head: Sequence[Row], name: str) -> Row:
     return header
 
 
+def _names_values(row: Row, shapes: dict[int, str]) -> bool:
+    """Whether it has a word above a column of numbers or dates."""
+    return any(_shape(text) == "text" != shapes.get(n, "text") for n, text in filled(row).items())
+
+
+def _is_rival(row: Row, below: Sequence[Row]) -> bool:
+    is_words = all(_shape(text) == "text" for text in filled(row).values())
+    return is_words and _names_values(row, _column_shapes(below)) and not is_units_row(row, below)
+
+
 def _spans(position: int, head: Sequence[Row], usual: int) -> bool:
     width = len(filled(head[position]))
-    if 2 * width <= usual:
+    if 2 * width <= usual or len(head[position].cells) < usual:
         return False
+    if width == 1 and head[position + 1 :] and len(filled(head[position + 1])) > 2:
+        return head[position + 1].number == head[position].number + 1
     # Lines such as "Exported | 2026-01-05" are narrower than the table, and end in an empty row.
     for row, following in zip(head[position:10], head[position + 1 :], strict=False):
         if len(filled(row)) >= usual:
@@ -59,8 +73,10 @@ def _spans(position: int, head: Sequence[Row], usual: int) -> bool:
 
 def _is_plainly_title(above: Row, header: Row) -> bool:
     cells = list(filled(above).values())
+    is_words = all(_shape(text) == "text" and not text.endswith(":") for text in cells)
+    could_be_header = is_words and 2 * len(cells) > len(filled(header))
     return (
-        header.number > above.number + 1
+        (header.number > above.number + 1 and not could_be_header)
         or cells[0].startswith(("#", "```", "sep="))
         or (len(cells) == 1 and (len(filled(header)) > 2 or len(cells[0].split()) > 1))
     )
@@ -87,7 +103,7 @@ def _ambiguous(doubt: str, row: Row) -> InputError:
 
 
 def is_units_row(row: Row, below: Sequence[Row]) -> bool:
-    """Only units such as `kg` or `(EUR)`, each above numbers, in a row with gaps or brackets."""
+    """Only units such as `kg` or `(EUR)`, each above a column of numbers."""
     shapes, cells = _column_shapes(below), filled(row)
     return all(_UNIT.fullmatch(text) and shapes.get(n) == "number" for n, text in cells.items())
 

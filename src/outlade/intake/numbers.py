@@ -18,7 +18,7 @@ SPECIAL_NUMBERS = {
     **dict.fromkeys(("-inf", "-infinity"), "-Infinity"),
 }
 
-_CURRENCY = re.compile(r"\s*((?:US|[ACR])?[$€£¥₹₽₩₺৳]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD)\s*")
+_CURRENCY = re.compile(r"\s?((?:US|[ACR])?[$€£¥₹₽₩₺৳]|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD)\s{0,20}")
 _SIGNED = re.compile(r"\((?P<bracketed>.+)\)|(?P<trailed>.+)-|(?P<sign>[-+]?) ?(?P<led>.+)")
 _PLAIN_SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'", "٫": "."})
 

@@ -29,7 +29,7 @@ _MARKED = {
     mark: (group, point, rf"^-?(0|[1-9]\d*|[1-9]\d{{0,2}}(\{group}\d{{3}})+)(\{point}\d+)?$")
     for mark, group, point in (("point", ",", "."), ("comma", ".", ","))
 }
-_DECORATED = re.compile(r"[^\d+\-−(.,]*(.*?\d\)?)\D*")
+_DECORATED = re.compile(r"[^\d+\-−(.,]*+(.*\d\)?)\D*")
 _SHORTENED = re.compile(r"[-+]?\d(?:[.,](\d+))?[eE]\+?(\d{1,3})")
 # From this many digits on, a spreadsheet saves 123456789012 as 1.23457E+11.
 _SHORTENED_DIGITS = 12

@@ -1,6 +1,8 @@
 """Finds rows that repeat a key, in memory that does not grow with the file."""
 
+import pickle
 import sqlite3
+import tempfile
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from outlade.errors import PassingError
 from outlade.tables.text import joined_bytes
 
 _MEMORY_BYTES = 48 << 20
+_ASIDE_BYTES = 8 << 20
 _BYTES_PER_KEY = 140
 
 Repeats = list[tuple[int, int]]
@@ -19,10 +22,11 @@ Repeats = list[tuple[int, int]]
 
 
 class SeenKeys:
-    """Keys that only ever rise, as most ids do, are merely kept until one does not."""
+    """Keys that only ever rise, as most ids do, are merely put aside until one does not."""
 
     def __init__(self) -> None:
-        self._rising: list[tuple[pa.Array, NDArray[np.int64]]] | None = []
+        self._aside = tempfile.SpooledTemporaryFile(_ASIDE_BYTES)  # noqa: SIM115
+        self._highest: Any = None
         self._first_rows: dict[Any, int] = {}
         self._size = 0
         self._disk: sqlite3.Connection | None = None
@@ -31,15 +35,24 @@ class SeenKeys:
         """`keys` are whole numbers or text, with no null."""
         if not len(keys):
             return []
+        if not self._aside.closed:
+            if self._rises(keys):
+                pickle.dump((keys, rows), self._aside)
+                self._highest = keys[-1].as_py()
+                return []
+            self._take_up()
+        return self._look_up(keys, rows)
+
+    def _take_up(self) -> None:
+        with self._aside as aside:
+            end = aside.tell()
+            aside.seek(0)
+            while aside.tell() < end:
+                self._look_up(*pickle.load(aside))
+
+    def _look_up(self, keys: pa.Array, rows: NDArray[np.int64]) -> Repeats:
         is_text = keys.type == pa.string()
         self._size += len(keys) * _BYTES_PER_KEY + (len(joined_bytes(keys)) if is_text else 0)
-        if self._rising is not None:
-            if self._size < _MEMORY_BYTES and self._rises(keys):
-                self._rising.append((keys, rows))
-                return []
-            for earlier, earlier_rows in self._rising:
-                self._add_in_memory(earlier, earlier_rows)
-            self._rising = None
         if self._size < _MEMORY_BYTES:
             return self._add_in_memory(keys, rows)
         try:
@@ -52,11 +65,12 @@ class SeenKeys:
             ) from None
 
     def close(self) -> None:
+        self._aside.close()
         if self._disk:
             self._disk.close()
 
     def _rises(self, keys: pa.Array) -> bool:
-        if self._rising and keys[0].as_py() <= self._rising[-1][0][-1].as_py():
+        if self._highest is not None and keys[0].as_py() <= self._highest:
             return False
         return not pc.less(keys[:-1], keys[1:]).false_count
 
