@@ -24,6 +24,7 @@ def command(config: Path | None, host: str, port: int, workers: int) -> None:
     """Run the HTTP API, with workers, deliveries and the sweep."""
     from outlade.service.chores import running_chores
     from outlade.service.loops import log_to_stderr
+    from outlade.service.sessions import owner_link
     from outlade.service.startup import check_regions, open_service
     from outlade.web.server import listen, serve
 
@@ -32,6 +33,11 @@ def command(config: Path | None, host: str, port: int, workers: int) -> None:
         check_regions(service, service.region_names)
         with running_chores(service, config, workers):
             shown = f"[{host}]" if ":" in host else host
-            print(f"Outlade is at http://{shown}:{listener.getsockname()[1]}", file=sys.stderr)
+            origin = f"http://{shown}:{listener.getsockname()[1]}"
+            print(f"Outlade is at {origin}", file=sys.stderr)
+            # The link opens everything, so it goes to a person and never into a log.
+            if sys.stderr.isatty():
+                link = owner_link(service, origin.replace("//0.0.0.0:", "//127.0.0.1:"))
+                print(f"Open the console, once, within ten minutes: {link}", file=sys.stderr)
             print("Calls need a key: make one with `outlade api-keys create`.", file=sys.stderr)
             serve(service, listener)

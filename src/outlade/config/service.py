@@ -78,6 +78,7 @@ class ServiceSettings(Settings):
     snapshot_retention_seconds: PositiveFloat | None = None
     upload_retention_seconds: PositiveFloat | None = None
     link_seconds: PositiveFloat = 900
+    session_seconds: PositiveFloat = 8 * 3600
     sweep_seconds: PositiveFloat = 300
     erase_wait_seconds: PositiveFloat = 60
 

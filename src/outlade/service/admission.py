@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from outlade.errors import InputError
 from outlade.evidence.canonical import JsonObject
-from outlade.service import artifacts
+from outlade.service import artifacts, scopes
 from outlade.service.callers import Caller, Tenant
 from outlade.service.idempotency import Idempotency, idempotency_of
 from outlade.service.identifiers import new_id
@@ -62,6 +62,7 @@ class Order:
 def open_order(
     service: Service, caller: Caller, kind: str, request: JobRequest, idempotency_key: str | None
 ) -> Order:
+    request = scopes.confine(service.config, caller.scope, request)
     if request.notify and service.config.smtp is None:
         raise InputError(
             "email_not_configured",

@@ -11,7 +11,7 @@ from outlade.errors import CheckError
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.envelope import Envelope, sign_envelope
 from outlade.evidence.keys import PublicKey
-from outlade.service import ledger
+from outlade.service import ledger, scopes
 from outlade.service.callers import Caller
 from outlade.service.identifiers import time_text
 from outlade.service.paging import PAGE_SIZE, Page, cut
@@ -50,6 +50,8 @@ def list_events(
     newest_first: bool = False,
 ) -> Page[AuditEvent]:
     """An operator who names no tenant reads the installation's own chain."""
+    if caller.scope:
+        raise scopes.outside_scope("reading the audit trail")
     sequence = audit_events.c.sequence
     query = sa.select(audit_events).where(caller.reaches(audit_events))
     if subject is not None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import sqlalchemy as sa
 
@@ -16,6 +16,9 @@ from outlade.service.refusals import (
 from outlade.service.runtime import DEFAULT_REGION, Service
 from outlade.service.schema import api_keys, tenants
 from outlade.service.tenants import check_name, ensure_tenant, get_tenant
+
+if TYPE_CHECKING:
+    from outlade.service.scopes import Scope
 
 Role = Literal["application", "tenant", "operator", "link"]
 
@@ -50,6 +53,8 @@ class Caller:
     """The key that vouches for the call."""
     tenant: Tenant | None = None
     actor: str | None = None
+    scope: "Scope | None" = None
+    """The limits of the application's link that the caller came with."""
 
     def own_tenant(self) -> Tenant:
         """The tenant whose data this call works on. An operator key reaches no such data."""

@@ -4,7 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -43,7 +43,8 @@ def inspect_upload(path: Path, name: str, password: str | None, unlocked: Path) 
         path, name=name, passwords=[password] if password else [], unlocked=unlocked
     )
     found.require()
-    return {"sha256": found.sha256, "pages": found.pages, "notices": [*map(asdict, found.notices)]}
+    facts = found.to_json()
+    return {key: facts[key] for key in ("sha256", "pages", "notices", "findings")}
 
 
 def render_preview(capture: Capture) -> tuple[str, bytes]:

@@ -8,6 +8,7 @@ from outlade.config.datasets import DatasetSettings
 from outlade.service.callers import Caller
 from outlade.service.refusals import not_found
 from outlade.service.runtime import Service
+from outlade.service.scopes import Grant, grant_of
 
 
 class Parameter(BaseModel):
@@ -16,6 +17,8 @@ class Parameter(BaseModel):
     list: bool
     required: bool
     default: Any
+    locked: bool = False
+    """To `default`, by the link that the caller came with."""
 
 
 class DatasetColumn(BaseModel):
@@ -38,27 +41,44 @@ class DescribedDataset(Dataset):
     columns: list[DatasetColumn]
 
 
-def list_datasets(service: Service) -> list[Dataset]:
-    return [Dataset(**_fields(*entry)) for entry in service.config.datasets.items()]
+_EVERYTHING = Grant(columns=None, params={})
+
+
+def list_datasets(service: Service, caller: Caller) -> list[Dataset]:
+    return [
+        Dataset(**_fields(name, dataset, _grant(caller, name)))
+        for name, dataset in service.config.datasets.items()
+        if caller.scope is None or name in caller.scope.datasets
+    ]
 
 
 def describe_dataset(service: Service, caller: Caller, name: str) -> DescribedDataset:
     """With its columns, for which the source is asked."""
     region = service.region(caller.own_tenant().region)
+    grant = _grant(caller, name)
     if (dataset := service.config.datasets.get(name)) is None:
         raise not_found("dataset")
     labels = {name: column.label for name, column in dataset.columns.items()}
     columns = [
         DatasetColumn(name=column.name, type=column.type, label=labels.get(column.name))
         for column in region.catalog.describe(name).snapshot.columns
+        if grant.allows(column.name)
     ]
-    return DescribedDataset(**_fields(name, dataset), columns=columns)
+    return DescribedDataset(**_fields(name, dataset, grant), columns=columns)
 
 
-def _fields(name: str, dataset: DatasetSettings) -> dict[str, Any]:
+def _grant(caller: Caller, name: str) -> Grant:
+    return grant_of(caller.scope, name) if caller.scope else _EVERYTHING
+
+
+def _fields(name: str, dataset: DatasetSettings, grant: Grant) -> dict[str, Any]:
     params = {
         key: Parameter(required=own.default is None and not own.optional, **own.model_dump())
         for key, own in dataset.params.items()
     }
-    same = ("title", "key", "formats", "policy_version", "version")
-    return {"name": name, "params": params, **{field: getattr(dataset, field) for field in same}}
+    for key in params.keys() & grant.params:
+        locked = {"locked": True, "required": False, "default": grant.params[key]}
+        params[key] = params[key].model_copy(update=locked)
+    same = ("title", "formats", "policy_version", "version")
+    fields = {"name": name, "params": params, **{field: getattr(dataset, field) for field in same}}
+    return {**fields, "key": dataset.key if grant.allows(dataset.key) else None}

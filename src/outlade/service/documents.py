@@ -25,6 +25,14 @@ _ORIGINAL = "original.pdf"
 _UNLOCKED = "unlocked.pdf"
 
 
+class Finding(BaseModel):
+    """What a person should know of a PDF before filing it."""
+
+    code: str
+    pages: list[int]
+    message: str
+
+
 class Document(BaseModel):
     id: str
     name: str
@@ -32,6 +40,7 @@ class Document(BaseModel):
     size: int
     pages: int
     notices: list[Notice]
+    findings: list[Finding] = []
     created_at: str
     expires_at: str
 

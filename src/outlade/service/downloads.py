@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 
 import sqlalchemy as sa
 
-from outlade.errors import OutsideError
+from outlade.errors import OutsideError, file_errors
 from outlade.service.archive import Part, within_range, zip_parts
 from outlade.service.callers import Caller
 from outlade.service.jobs import find_job, require_result
@@ -45,6 +46,11 @@ class Download:
             sent["by_link"] = caller.role == "link"
             change.audit("downloaded", self.artifact.id, caller.key_id, caller.actor, **sent)
         return chain([first], chunks)
+
+    def copy_to(self, path: Path) -> None:
+        """For the service's own use: checked against its digest, but not audited."""
+        with file_errors(), path.open("wb") as copy:
+            copy.writelines(_read(self.service, self.artifact, self.parts, 0, self.size))
 
 
 def open_file(service: Service, caller: Caller, job_id: str, name: str) -> Download:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from outlade.service import artifacts
+from outlade.service import artifacts, scopes
 from outlade.service.admission import check_room, objective_seconds
 from outlade.service.callers import Caller
 from outlade.service.idempotency import idempotency_of
@@ -27,7 +27,7 @@ WITH_TENANT = sa.select(jobs, tenants.c.name.label("tenant")).join_from(
 def find_job(service: Service, caller: Caller, job_id: str) -> Row:
     query = WITH_TENANT.where(jobs.c.id == job_id, caller.reaches(jobs))
     with service.database.read() as connection:
-        if job := connection.execute(query).first():
+        if (job := connection.execute(query).first()) and in_scope(service, caller, job):
             return job
     raise not_found("job")
 
@@ -35,9 +35,14 @@ def find_job(service: Service, caller: Caller, job_id: str) -> Row:
 def find_by_manifest(service: Service, caller: Caller, sha256: str) -> Row:
     query = WITH_TENANT.where(jobs.c.manifest_sha256 == sha256.lower(), caller.reaches(jobs))
     with service.database.read() as connection:
-        if job := connection.execute(query).first():
+        if (job := connection.execute(query).first()) and in_scope(service, caller, job):
             return job
     raise not_found("manifest")
+
+
+def in_scope(service: Service, caller: Caller, job: Row) -> bool:
+    """A person's own job is still hidden if it holds more than their present link allows."""
+    return scopes.covers(service.config, caller.scope, job.kind, job.request)
 
 
 def list_jobs(
@@ -59,7 +64,8 @@ def list_jobs(
         query = query.where(jobs.c.id < cursor)
     with service.database.read() as connection:
         rows = connection.execute(query.order_by(jobs.c.id.desc()).limit(limit + 1)).all()
-    return cut(rows, limit, "id")
+    page, following = cut(rows, limit, "id")
+    return [job for job in page if in_scope(service, caller, job)], following
 
 
 def state_of(job: Row, now: float) -> State:
@@ -144,6 +150,8 @@ def hold_job(
     idempotency_key: str | None = None,
 ) -> None:
     """Place or lift a legal hold, which keeps the result and all that it was made from."""
+    if caller.scope and not caller.scope.holds:
+        raise scopes.outside_scope("placing or lifting holds")
     with _acting(service, caller, job_id, idempotency_key, "hold", hold, reason) as (change, job):
         if job is None or job.held == hold:
             return

@@ -77,6 +77,20 @@ api_keys = sa.Table(
     sa.UniqueConstraint("sha256"),
 )
 
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    _key("sha256"),  # Of a browser's token, or of a link's.
+    _required("role"),  # application, tenant, operator, owner
+    _required("key_id"),
+    _optional("tenant_id"),
+    _optional("actor"),
+    _optional("scope", _JSON),
+    _optional("link", _JSON),  # Only for a one-time link: what the session that it opens gets.
+    _required("expires_at", sa.Double),
+    sa.Index(None, "tenant_id", "expires_at"),
+)
+
 audit_events = sa.Table(
     "audit_events",
     metadata,
@@ -188,6 +202,7 @@ files = sa.Table(
     _required("sha256"),
     _optional("crc32", sa.BigInteger),
     sa.Index(None, "job_id", "position"),
+    sa.Index(None, "sha256"),
 )
 
 artifacts = sa.Table(

@@ -7,14 +7,35 @@ from fastapi import FastAPI
 
 from outlade import __version__
 from outlade.service.runtime import Service
+from outlade.web.console import pages
 from outlade.web.description import describe
 from outlade.web.problems import answer_with_problems
-from outlade.web.routes import audit, casefiles, downloads, exports, health, jobs, previews, tenants
+from outlade.web.routes import (
+    audit,
+    casefiles,
+    console_links,
+    downloads,
+    exports,
+    health,
+    jobs,
+    previews,
+    tenants,
+)
 
 # Exports first: routes are tried in order, and theirs is the one that is timed in milliseconds.
 ROUTERS = [
     module.router
-    for module in (exports, jobs, downloads, casefiles, previews, audit, tenants, health)
+    for module in (
+        exports,
+        jobs,
+        downloads,
+        casefiles,
+        previews,
+        audit,
+        tenants,
+        console_links,
+        health,
+    )
 ]
 _SLOW_THREADS = 32
 
@@ -29,11 +50,13 @@ def build_app(service: Service) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        # Its spans and logs would carry links' tokens and callers' values.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.service = service
     app.state.slow_threads = anyio.CapacityLimiter(_SLOW_THREADS)
     answer_with_problems(app)
-    for router in ROUTERS:
+    for router in (*ROUTERS, *pages.ROUTERS):
         app.include_router(router)
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     return app

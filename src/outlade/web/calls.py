@@ -69,7 +69,7 @@ class Call:
         waiting = bytearray()
         with file_errors():
             async with await anyio.open_file(path, "wb") as file:
-                async for chunk in _limited(self.request, most_bytes):
+                async for chunk in limited_body(self.request, most_bytes):
                     waiting += chunk
                     if len(waiting) >= _WRITE_BYTES:
                         await file.write(waiting)
@@ -105,7 +105,7 @@ class KeyedRoute(APIRoute):
             service = request.app.state.service
             try:
                 caller = await anyio.to_thread.run_sync(self.identify, service, request)
-                _refuse_nul(request)
+                refuse_nul(request)
                 if self.body_field:
                     request = await _with_json(request, service.settings.body_bytes)
                 request.state.call = Call(request, service, caller)
@@ -166,7 +166,7 @@ async def _with_json(request: Request, most_bytes: int) -> Request:
     headers = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
     request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
     read = _JsonRequest(request.scope, request.receive)
-    read.content = b"".join([chunk async for chunk in _limited(request, most_bytes)])
+    read.content = b"".join([chunk async for chunk in limited_body(request, most_bytes)])
     try:
         # A fraction stays text, so that a decimal parameter keeps every digit.
         read.parsed = json.loads(read.content or "null", parse_float=str, parse_constant=str)
@@ -176,7 +176,7 @@ async def _with_json(request: Request, most_bytes: int) -> Request:
     return read
 
 
-async def _limited(request: Request, most_bytes: int) -> AsyncIterator[bytes]:
+async def limited_body(request: Request, most_bytes: int) -> AsyncIterator[bytes]:
     received = 0
     if int(request.headers.get("content-length", 0)) <= most_bytes:
         async for chunk in request.stream():
@@ -192,7 +192,7 @@ async def _limited(request: Request, most_bytes: int) -> AsyncIterator[bytes]:
     )
 
 
-def _refuse_nul(request: Request) -> None:
+def refuse_nul(request: Request) -> None:
     """PostgreSQL cannot even compare text that holds one."""
     if "\0" in request.scope["path"]:
         raise not_found("thing")

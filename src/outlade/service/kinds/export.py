@@ -10,7 +10,7 @@ from outlade.errors import OutladeError
 from outlade.pipeline.capture import Limits
 from outlade.pipeline.export import ExportCapture, ExportWork, plan_export
 from outlade.progress import Progress
-from outlade.service import artifacts, inline, snapshots
+from outlade.service import artifacts, inline, scopes, snapshots
 from outlade.service.admission import Size, admit, check_not_paused, earlier_job, open_order
 from outlade.service.attempt import Attempt
 from outlade.service.callers import Caller
@@ -65,8 +65,11 @@ class ExportPlan:
 def plan(service: Service, caller: Caller, request: ExportRequest) -> ExportPlan:
     """Every export, estimate and preview is checked here."""
     tenant, snapshot = caller.own_tenant(), None
+    request = scopes.confine(service.config, caller.scope, request)
     if request.snapshot:
         (snapshot,) = artifacts.find(service, caller, "snapshot", [request.snapshot], "snapshot")
+        if not scopes.covers(service.config, caller.scope, "export", snapshot.details["request"]):
+            raise scopes.outside_scope("all that this snapshot holds")
     work = _work(service.region(tenant.region), request, tenant.name, caller.actor, snapshot)
     if snapshot:
         snapshots.check_covers(snapshot, work.rows)

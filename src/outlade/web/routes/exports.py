@@ -45,7 +45,7 @@ async def create_estimate(call: CurrentCall, body: ExportRequest) -> export.Esti
 
 @router.get("/datasets")
 async def list_datasets(call: CurrentCall) -> Page[datasets.Dataset]:
-    return Page(items=datasets.list_datasets(call.service))
+    return Page(items=datasets.list_datasets(call.service, call.caller))
 
 
 @router.get("/datasets/{name}")

@@ -300,6 +300,22 @@ def upgrade() -> None:
         sqlite_where=sa.text("due_at is not null"),
         postgresql_where=sa.text("due_at is not null"),
     )
+    op.create_index(op.f("files_by_sha256"), "files", ["sha256"], unique=False)
+    op.create_table(
+        "sessions",
+        sa.Column("sha256", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=True),
+        sa.Column("actor", sa.Text(), nullable=True),
+        sa.Column("scope", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("link", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("sessions_pk")),
+    )
+    op.create_index(
+        op.f("sessions_by_tenant_id_expires_at"), "sessions", ["tenant_id", "expires_at"]
+    )
     op.create_table(
         "pins",
         sa.Column("job_id", sa.Text(), nullable=False),

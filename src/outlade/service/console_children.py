@@ -1,0 +1,47 @@
+"""What the console runs in child processes, because it parses files that anyone may have made."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from outlade.errors import LimitError, OutladeError
+from outlade.evidence.package import open_package
+from outlade.evidence.trust import Trust
+from outlade.evidence.verdict import Verification
+from outlade.evidence.verification import verify_file
+from outlade.pipeline.verify import verify_open_package
+
+
+def draw_pages(path: Path, name: str, pages: Sequence[int], width: int) -> list[bytes]:
+    from outlade.casefile.pixels import thumbnail
+
+    return [thumbnail(path, page, width, name=name) for page in pages]
+
+
+def draw_preview(path: Path, width: int) -> list[bytes]:
+    import pikepdf
+
+    with pikepdf.open(path) as pdf:
+        count = len(pdf.pages)
+    return draw_pages(path, "The preview", range(1, count + 1), width)
+
+
+def check_package(path: Path, name: str, trust: Trust, deep: bool, most_bytes: int) -> Verification:
+    try:
+        with open_package(path) as package:
+            if sum(entry.size for entry in package.entries.values()) > most_bytes:
+                raise LimitError(
+                    "package_too_large",
+                    f"{name} unpacks to more than {most_bytes:,} bytes.",
+                    "Check it on your own machine, with `outlade verify`.",
+                )
+            return verify_open_package(package, trust, deep=deep)
+    except OutladeError as error:
+        # The sender knows it by its name, and the server's folders are not their business.
+        raise type(error)(
+            error.code, error.message.replace(str(path), name), error.remedy
+        ) from None
+
+
+def check_file(path: Path, name: str, envelope: Path, trust: Trust) -> Verification:
+    with path.open("rb") as file:
+        return verify_file(file, name, envelope.read_bytes(), trust)

@@ -1,0 +1,121 @@
+"""Verifying what someone hands in: a package, a file with its envelope, or a file alone."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from outlade.errors import InputError
+from outlade.evidence.names import folded, stays_inside
+from outlade.evidence.trust import Trust, parse_fingerprint
+from outlade.evidence.verdict import Problem, Verification
+from outlade.service import console_children
+from outlade.service.callers import Caller
+from outlade.service.jobs import WITH_TENANT, in_scope, read_envelope
+from outlade.service.runtime import Service
+from outlade.service.schema import files, jobs
+
+_INFLATION = 4
+"""A package may unpack to this many times `upload_bytes`."""
+_CANDIDATES = 200
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    """As its sender calls it. Never a path on this machine."""
+    path: Path
+
+
+@dataclass(frozen=True)
+class Verdict:
+    name: str
+    found: Verification
+    whole_package: bool
+    own_key: bool
+    """Whether the signer is this installation."""
+    job_id: str | None = None
+    """The job whose manifest a file that came alone was found in."""
+
+
+def verify_uploads(
+    service: Service,
+    caller: Caller,
+    uploads: Sequence[Upload],
+    *,
+    fingerprint: str | None = None,
+    deep: bool = False,
+) -> Verdict:
+    """The uploads lie in a scratch folder. A fingerprint, if given, is the only key trusted."""
+    own_keys = tuple(service.reload_keys())
+    trust = Trust((), (parse_fingerprint(fingerprint),)) if fingerprint else Trust(own_keys)
+    envelopes = [upload for upload in uploads if _is_envelope(upload.name)]
+    others = [upload for upload in uploads if upload not in envelopes]
+    if not others or len(envelopes) > 1:
+        raise _cannot_tell()
+    first, job_id, whole = others[0], None, False
+    if len(others) > 1:
+        first, whole = Upload("The files", _as_folder(uploads)), True
+    elif not envelopes:
+        whole = first.name.lower().endswith(".zip")
+    if whole:
+        most = service.settings.upload_bytes * _INFLATION
+        found = _in_child(service, console_children.check_package, first, trust, deep, most)
+    elif envelopes:
+        found = _in_child(service, console_children.check_file, first, envelopes[0].path, trust)
+    elif job_id := _job_that_made(service, caller, first):
+        envelope = first.path.with_name("envelope")
+        envelope.write_bytes(read_envelope(service, caller, job_id))
+        found = _in_child(service, console_children.check_file, first, envelope, trust)
+    else:
+        message = f"No result that you can reach here has the bytes of {first.name}."
+        found = Verification((Problem("files", "file_unknown", message, first.name),))
+    own_key = found.fingerprint in [key.fingerprint for key in own_keys]
+    return Verdict(first.name, found, whole, own_key, job_id)
+
+
+def _in_child(service: Service, check: Any, upload: Upload, *arguments: object) -> Verification:
+    found: Verification = service.children("uploads").run(
+        check, upload.path, upload.name, *arguments, seconds=service.settings.inspect_seconds
+    )
+    return found
+
+
+def _is_envelope(name: str) -> bool:
+    # Also `manifest.dsse (1).json`, as a browser names a second download.
+    return ".dsse" in name.lower() and name.lower().endswith(".json")
+
+
+def _as_folder(uploads: Sequence[Upload]) -> Path:
+    names = [upload.name for upload in uploads]
+    usable = all(stays_inside(n) and "/" not in n and len(n.encode()) < 256 for n in names)
+    if not usable or len(set(map(folded, names))) < len(names):
+        raise _cannot_tell()
+    folder = uploads[0].path.with_name("package")
+    folder.mkdir()
+    for upload in uploads:
+        upload.path.rename(folder / upload.name)
+    return folder
+
+
+def _job_that_made(service: Service, caller: Caller, upload: Upload) -> str | None:
+    """The first within the caller's reach; one that gave these bytes this name, if any did."""
+    if caller.role == "operator" or caller.tenant is None:
+        return None
+    with upload.path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    query = WITH_TENANT.where(
+        files.c.job_id == jobs.c.id, files.c.sha256 == sha256, files.c.listed, caller.reaches(jobs)
+    ).order_by(files.c.name != upload.name, jobs.c.id)
+    with service.database.read() as connection:
+        made = connection.execute(query.limit(_CANDIDATES)).all()
+    return next((job.id for job in made if in_scope(service, caller, job)), None)
+
+
+def _cannot_tell() -> InputError:
+    return InputError(
+        "nothing_to_verify",
+        "Those files are not one package, or one file with its manifest.",
+        "Choose a package's ZIP file, one file, or one file together with manifest.dsse.json.",
+    )

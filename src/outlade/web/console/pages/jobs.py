@@ -1,0 +1,114 @@
+"""The list of jobs, and one job with its files and what can be done to it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from fastapi import Query, Response
+
+from outlade.evidence.names import ENVELOPE
+from outlade.service import downloads, history, jobs, views
+from outlade.service.requests import HoldRequest
+from outlade.service.schema import Row
+from outlade.web.answers import file_headers, send_download
+from outlade.web.console.visits import CurrentVisit, Visit, checked, console_router
+from outlade.web.console.wording import FORMATS
+from outlade.web.parameters import Position
+
+router = console_router()
+
+_JOBS_SHOWN = 50
+Word = Annotated[str, Query(max_length=64)]
+
+
+@router.get("/console/jobs")
+def job_list(visit: CurrentVisit, state: Word = "", kind: Word = "", cursor: Word = "") -> Response:
+    service, caller = visit.service, visit.caller
+    rows, following = jobs.list_jobs(
+        service, caller, state=state, kind=kind, cursor=cursor, limit=_JOBS_SHOWN
+    )
+    return visit.render(
+        "jobs.html",
+        jobs=views.describe_jobs(service, caller, rows, ""),
+        datasets=service.config.datasets,
+        filters={"state": state, "kind": kind},
+        cursor=cursor,
+        following=following,
+    )
+
+
+@router.get("/console/jobs/{job_id}")
+def job_page(visit: CurrentVisit, job_id: str, files: Position = None) -> Response:
+    service, caller = visit.service, visit.caller
+    job = views.get_job(service, caller, job_id)
+    readable = job.manifest_sha256 is not None and caller.role != "operator"
+    manifest, signer = history.read_manifest(service, caller, job_id) if readable else (None, None)
+    return visit.render(
+        "job.html",
+        job=job,
+        datasets=service.config.datasets,
+        stages=_by_attempt(history.stage_times(service, caller, job_id)),
+        files=views.list_files(service, caller, job_id, cursor=files),
+        later_files=files is not None,
+        manifest=manifest.predicate if manifest else None,
+        signer=signer,
+        details={file["name"]: file for file in manifest.predicate["files"]} if manifest else {},
+        other_formats=_other_formats(visit, job),
+    )
+
+
+@router.get("/console/jobs/{job_id}/files/{name:path}")
+def job_file(visit: CurrentVisit, job_id: str, name: str) -> Response:
+    return send_download(visit.call, downloads.open_file(visit.service, visit.caller, job_id, name))
+
+
+@router.get("/console/jobs/{job_id}/package")
+def job_package(visit: CurrentVisit, job_id: str) -> Response:
+    return send_download(visit.call, downloads.open_package(visit.service, visit.caller, job_id))
+
+
+@router.get("/console/jobs/{job_id}/manifest")
+def job_manifest(visit: CurrentVisit, job_id: str) -> Response:
+    envelope = jobs.read_envelope(visit.service, visit.caller, job_id)
+    return Response(envelope, headers=file_headers(ENVELOPE))
+
+
+@router.post("/console/jobs/{job_id}/cancel")
+def cancel(visit: CurrentVisit, job_id: str) -> Response:
+    jobs.cancel_job(visit.service, visit.caller, job_id)
+    return _back(visit, job_id)
+
+
+@router.post("/console/jobs/{job_id}/retry")
+def retry(visit: CurrentVisit, job_id: str) -> Response:
+    jobs.retry_job(visit.service, visit.caller, job_id)
+    return _back(visit, job_id)
+
+
+@router.post("/console/jobs/{job_id}/hold/{change}")
+def hold(visit: CurrentVisit, job_id: str, change: Literal["place", "lift"]) -> Response:
+    asked = checked(HoldRequest, hold=change == "place", reason=visit.text("reason"))
+    jobs.hold_job(visit.service, visit.caller, job_id, hold=asked.hold, reason=asked.reason)
+    return _back(visit, job_id)
+
+
+def _back(visit: Visit, job_id: str) -> Response:
+    return visit.go_to(f"/jobs/{job_id}")
+
+
+def _other_formats(visit: Visit, job: views.Job) -> set[str]:
+    """Those that its datasets allow, and that it did not make."""
+    known = visit.service.config.datasets
+    allowed = [known[n].formats if n in known else () for n in job.request.get("datasets", ())]
+    return set(FORMATS).intersection(*allowed) - set(job.request.get("formats") or ())
+
+
+def _by_attempt(timings: Sequence[Row]) -> dict[int, list[dict[str, object]]]:
+    """Each attempt's stages. One that was entered twice, as `store` is, counts once."""
+    attempts: dict[int, dict[str, dict[str, object]]] = defaultdict(dict)
+    for timing in timings:
+        own = attempts[timing.attempt]
+        earlier = own.pop(timing.stage, {})
+        seconds = timing.seconds + earlier.get("seconds", 0)
+        own[timing.stage] = {"name": timing.stage, "seconds": seconds, "outcome": timing.outcome}
+    return {number: list(stages.values()) for number, stages in attempts.items()}

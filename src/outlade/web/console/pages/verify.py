@@ -1,0 +1,27 @@
+"""The Verify page."""
+
+from fastapi import Response
+
+from outlade.service.ledger import INSTALLATION
+from outlade.service.scratch import scratch_folder
+from outlade.service.verifying import verify_uploads
+from outlade.web.console.uploads import receive_uploads
+from outlade.web.console.visits import CurrentVisit, console_router
+
+router = console_router()
+
+
+@router.get("/console/verify")
+def verify_page(visit: CurrentVisit) -> Response:
+    return visit.render("verify.html", own_key=visit.service.signing.key.public.fingerprint)
+
+
+@router.post("/console/verify")
+async def verify(visit: CurrentVisit, fingerprint: str = "", deep: bool = False) -> Response:
+    service, caller = visit.service, visit.caller
+    with scratch_folder(service, caller.tenant.id if caller.tenant else INSTALLATION) as scratch:
+        uploads = await receive_uploads(visit, scratch)
+        verdict = await visit.call.slowly(
+            verify_uploads, service, caller, uploads, fingerprint=fingerprint.strip(), deep=deep
+        )
+    return await visit.call.slowly(visit.render, "parts/verdict.html", verdict=verdict)

@@ -1,0 +1,197 @@
+// What every page does: send forms without losing them, take dropped files, and stay current.
+// HTML is only ever taken from the server, whose templates escape users' text.
+
+export const { home, csrf } = document.body.dataset;
+const HEADERS = { "Outlade-Script": "1", "Outlade-Csrf": csrf ?? "" };
+const OFFLINE = "The server did not answer. Check your connection and try again.";
+
+if (!csrf) sessionStorage.clear();
+
+export function announce(text) {
+  document.getElementById("announcer").textContent = text;
+}
+
+function showFault(target, text) {
+  const note = Object.assign(document.createElement("p"), { className: "note bad", role: "alert" });
+  note.textContent = text;
+  target.replaceChildren(note);
+}
+
+/** Resolves with the response, or with null if there was none. */
+export function ask(url, options = {}) {
+  return fetch(url, { ...options, headers: HEADERS }).catch(() => null);
+}
+
+export function post(url, fields, options = {}) {
+  return ask(url, { method: "POST", body: new URLSearchParams(fields), ...options });
+}
+
+/** Follows the response if it names a page, and otherwise puts it into `target`. */
+export async function show(response, target) {
+  const next = response?.headers.get("Outlade-Location");
+  if (next) return location.assign(next);
+  // Anything that is not one of our fragments, such as a proxy's error page, is not shown.
+  const ours = response?.headers.has("Content-Security-Policy");
+  const body = ours ? await response.blob().catch(() => null) : null;
+  if (!body) return showFault(target, response && !ours ? refusedByProxy(response) : OFFLINE);
+  if (response.headers.has("Outlade-Job")) return save(response.headers, body, target);
+  target.innerHTML = await body.text();
+}
+
+function refusedByProxy({ status }) {
+  return `A server on the way answered with status ${status}. Try again, or send less.`;
+}
+
+function save(headers, file, target) {
+  const name = decodeURIComponent(headers.get("Content-Disposition").split("UTF-8''")[1]);
+  const href = URL.createObjectURL(file);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  const note = document.getElementById("downloaded").content.cloneNode(true);
+  note.querySelector("[data-name]").textContent = name;
+  note.querySelector("a").href = `${home}/jobs/${headers.get("Outlade-Job")}`;
+  target.replaceChildren(note);
+}
+
+/** Sends files back to back in one body. Only XMLHttpRequest tells how far an upload is. */
+export function upload(url, files, { fields = [], headers = {}, progress, signal } = {}) {
+  const query = new URLSearchParams(fields);
+  for (const file of files) {
+    query.append("name", file.name);
+    query.append("size", file.size);
+  }
+  return new Promise((resolve) => {
+    const request = new XMLHttpRequest();
+    request.open("POST", `${url}?${query}`);
+    for (const pair of Object.entries({ ...HEADERS, ...headers })) request.setRequestHeader(...pair);
+    request.upload.onprogress = ({ loaded, total }) => (progress.value = loaded / total);
+    request.upload.onload = () => progress.removeAttribute("value");
+    request.onerror = request.onabort = () => resolve(null);
+    request.onload = () => {
+      const lines = request.getAllResponseHeaders().trim().split("\r\n");
+      const answered = lines.map((line) => line.split(/: (.*)/s, 2));
+      resolve(new Response(request.response || null, { status: request.status, headers: answered }));
+    };
+    signal?.addEventListener("abort", () => request.abort());
+    request.send(new Blob(files));
+  });
+}
+
+/** Calls `take` with the files that are chosen in a drop zone, or dropped anywhere on its page. */
+export function onFiles(zone, take) {
+  const input = zone.querySelector("input");
+  const carriesFiles = (event) => event.dataTransfer.types.includes("Files");
+  input.addEventListener("change", () => {
+    if (input.files.length) take([...input.files]);
+    input.value = "";
+  });
+  for (const type of ["dragover", "dragleave", "drop"]) {
+    document.addEventListener(type, (event) => {
+      if (!carriesFiles(event)) return;
+      event.preventDefault();
+      zone.classList.toggle("over", type === "dragover");
+      if (type === "drop" && event.dataTransfer.files.length) take([...event.dataTransfer.files]);
+    });
+  }
+}
+
+async function send(form, button) {
+  const outcome = document.getElementById(form.dataset.send) ?? form.querySelector("[data-outcome]");
+  const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
+  form.ariaBusy = "true";
+  button?.classList.add("working");
+  const response = await post(url, new FormData(form, button));
+  const target = (response?.ok && document.getElementById(button?.dataset.into)) || outcome;
+  outcome.replaceChildren();
+  await show(response, target);
+  // While the next page loads, a second click must not make a second job.
+  if (response?.status !== 204) settle(form);
+  if (target !== outcome) target.focus();
+  target.scrollIntoView({ block: target === outcome ? "nearest" : "start" });
+}
+
+function settle(form) {
+  form.ariaBusy = null;
+  form.querySelector(".working")?.classList.remove("working");
+}
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (!("send" in form.dataset)) return;
+  event.preventDefault();
+  if (!form.ariaBusy) send(form, event.submitter);
+});
+addEventListener("pageshow", () => document.querySelectorAll("form[aria-busy]").forEach(settle));
+
+// A form that is sent with the files dropped on it, and again when its options have changed.
+for (const form of document.querySelectorAll("form[data-upload]")) {
+  const outcome = form.querySelector("[data-outcome]");
+  let files = [];
+  let running;
+  async function start() {
+    running?.abort();
+    const { signal } = (running = new AbortController());
+    const progress = Object.assign(document.createElement("progress"), { ariaLabel: "Upload" });
+    outcome.replaceChildren(progress);
+    const extra = [...form.querySelectorAll("input[data-with]")].flatMap((own) => [...own.files]);
+    const fields = [...new FormData(form)].filter(([, value]) => value !== "");
+    const options = { fields, progress, signal };
+    const response = await upload(form.getAttribute("action"), [...files, ...extra], options);
+    if (signal.aborted) return;
+    await show(response, outcome);
+    form.querySelector("[data-again]").hidden = false;
+    outcome.focus();
+  }
+  onFiles(form.querySelector("[data-drop]"), (chosen) => {
+    files = form.querySelector("[data-drop] [multiple]") ? chosen : chosen.slice(0, 1);
+    start();
+  });
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    if (files.length) start();
+  });
+}
+
+// Parts marked data-live="SECONDS" are replaced from a fresh copy of the page.
+async function refresh() {
+  const response = document.hidden ? null : await ask(location.href);
+  if (response?.status === 401 || response?.status === 404) return location.reload();
+  const text = response?.ok ? await response.text().catch(() => null) : null;
+  document.body.classList.toggle("stale", !document.hidden && !text);
+  if (text) {
+    const fresh = new DOMParser().parseFromString(text, "text/html");
+    if (!fresh.querySelector("[data-live]")) return finish(fresh);
+    for (const part of document.querySelectorAll("[data-live]")) {
+      update(part, fresh.getElementById(part.id));
+    }
+  }
+  keepCurrent();
+}
+
+function update(part, next) {
+  if (!next || next.innerHTML === part.innerHTML) return;
+  if (part.contains(document.activeElement) || getSelection().containsNode(part, true)) return;
+  if ("announce" in part.dataset) announce(next.textContent);
+  part.replaceWith(next);
+}
+
+function finish(fresh) {
+  document.querySelector("main").replaceChildren(...fresh.querySelector("main").childNodes);
+  announce(document.querySelector("[data-announce]")?.textContent ?? "");
+}
+
+function keepCurrent() {
+  const seconds = document.querySelector("[data-live]")?.dataset.live;
+  // Most jobs end within moments, so the first looks come sooner.
+  if (seconds) setTimeout(refresh, seconds * Math.min(1000, 200 + performance.now() / 4));
+}
+keepCurrent();
+
+document.addEventListener("click", async ({ target }) => {
+  const button = target.closest("[data-copy]");
+  if (!button) return;
+  const code = button.previousElementSibling;
+  getSelection().selectAllChildren(code);
+  await navigator.clipboard?.writeText(code.textContent);
+  button.textContent = navigator.clipboard ? "Copied" : "Selected";
+});

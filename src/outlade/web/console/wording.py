@@ -1,0 +1,127 @@
+"""Numbers, times and codes as the console words them."""
+
+import base64
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from markupsafe import Markup
+
+KINDS = {
+    "export": "Export",
+    "batch": "Documents",
+    "merge": "Bundle",
+    "split": "Split",
+    "import": "Import",
+}
+STATES = {
+    "accepted": "Waiting",
+    "running": "Running",
+    "publishing": "Publishing",
+    "succeeded": "Ready",
+    "failed": "Failed",
+    "cancelled": "Cancelled",
+    "expired": "Expired",
+}
+STAGES = {
+    "admission": "Accept the request",
+    "queue": "Wait for a worker",
+    "capture": "Capture the source",
+    "render": "Write the files",
+    "check": "Check them against the source",
+    "sign": "Sign the manifest",
+    "store": "Store the result",
+    "delivery": "Send notifications",
+}
+FAULTS = {
+    "passing": "a passing fault",
+    "worker_lost": "its worker stopped answering",
+    "interrupted": "its worker was shut down",
+    "input": "a fault in the request or its input",
+    "check": "the result did not pass its check",
+    "outside": "a database, disk or server failed",
+    "internal": "a fault in Outlade",
+}
+FORMATS = {
+    "csv": ("CSV", "Opens anywhere"),
+    "xlsx": ("Excel", "Typed cells"),
+    "pdf": ("PDF", "A report to read"),
+    "parquet": ("Parquet", "For analytics"),
+    "jsonl": ("JSON Lines", "For programs"),
+}
+PROFILES = {"england-wales": "England and Wales e-bundle", "us-efiling": "US e-filing"}
+
+
+def number(value: float | None) -> str:
+    return "–" if value is None else f"{value:,.0f}"
+
+
+def counted(value: int, noun: str) -> str:
+    return f"{value:,} {noun}" if value == 1 else f"{value:,} {noun}s"
+
+
+def size(count: float | None) -> str:
+    if count is None:
+        return "–"
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= scale:
+            return f"{count / scale:,.{1 if count < 100 * scale else 0}f} {unit}"
+    return counted(int(count), "byte")
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "–"
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
+    for most, unit, scale in ((90, "s", 1), (5400, "min", 60), (172_800, "h", 3600)):
+        if seconds < most:
+            return f"{seconds / scale:.{1 if seconds < 10 * scale else 0}f} {unit}".replace(
+                ".0", ""
+            )
+    return f"{seconds / 86_400:,.0f} days"
+
+
+def epoch(time: str | float) -> float:
+    return datetime.fromisoformat(time).timestamp() if isinstance(time, str) else time
+
+
+def moment(time: str | float | None, seconds: bool = False) -> str:
+    """Always in UTC, as the manifest and the audit trail have it."""
+    try:
+        at = datetime.fromtimestamp(epoch(time), UTC)  # type: ignore[arg-type]
+    except (ValueError, TypeError, OverflowError):
+        return "–"
+    shown = f"{at.day} {at:%b %Y, %H:%M}{f':{at:%S}' if seconds else ''} UTC"
+    return Markup('<time datetime="{}">{}</time>').format(f"{at:%Y-%m-%dT%H:%M:%SZ}", shown)
+
+
+def sentence(code: object) -> str:
+    text = str(code).replace("_", " ").replace("-", " ")
+    return text[:1].upper() + text[1:]
+
+
+def value(anything: Any) -> str:
+    """A parameter, an option or an audit event's detail."""
+    if isinstance(anything, bool):
+        return "yes" if anything else "no"
+    if isinstance(anything, list | tuple):
+        return ", ".join(map(value, anything)) or "none"
+    if isinstance(anything, dict):
+        return json.dumps(anything, ensure_ascii=False)
+    return "not set" if anything is None else str(anything)
+
+
+def png_address(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
+FILTERS = (number, counted, size, duration, epoch, moment, sentence, value, png_address)
+TABLES = {
+    "KINDS": KINDS,
+    "STATES": STATES,
+    "STAGES": STAGES,
+    "FAULTS": FAULTS,
+    "FORMATS": FORMATS,
+    "PROFILES": PROFILES,
+}
