@@ -63,7 +63,7 @@ def test_an_e_filing_has_no_attachments_or_fields_but_their_values(tmp_path, mer
     pdf.Root.AcroForm.NeedAppearances = True
     path = marked_up(tmp_path / "a.pdf")
     result = merge(path, save(pdf, tmp_path / "b.pdf"), profile="us-efiling")
-    assert not read(bundle(result)).get_fields()
+    assert "/AcroForm" not in read(bundle(result)).root_object
     assert (
         make.files_holding(result.path, "ATTACHED")
         == make.files_holding(result.path, "/Widget")

@@ -127,7 +127,7 @@ def _classify(annotation: Obj) -> str | None:
     kind = name_of(annotation.get("/Subtype"))
     if kind == "/Widget":
         return "signed" if _is_signature(annotation) else "form"
-    if kind in _COMMENTS:
+    if kind in _COMMENTS or (kind == "/Popup" and "/Contents" in annotation):
         return "commented"
     return {"/Redact": "redaction", "/FileAttachment": "attached"}.get(kind)
 

@@ -145,7 +145,7 @@ class Copier:
         if b"/StructParent" in text:
             text = _TAG_KEY.sub(self._tag_key, text)
         *pieces, last = text.split(b" R")
-        translated = []
+        translated: list[bytes] = []
         for piece in pieces:
             before = piece.rsplit(b" ", 2)[0]
             ref = piece[len(before) + 1 :] + b" R"

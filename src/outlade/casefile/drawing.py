@@ -83,13 +83,14 @@ def add_resource(page: Obj, category: str, resource: Obj) -> bytes:
 def draw_over(source: Source, index: int, content: bytes) -> None:
     """Add content that starts from a clean state, whatever state the page's own content leaves."""
     page = source.pages[index]
-    page["/Contents"] = Array(streams(page.get("/Contents")))
+    page["/Contents"] = Array(own := streams(page.get("/Contents")))
     saves, marks, strays = _left_open(parse_content(page, "q Q BDC BMC EMC"))
     if strays:
         replace_content(source, index, _without_stray_restores(parse_content(page)))
+        own = source.contents[index]
     closing = b"\n" + b"EMC " * marks + b"Q " * (saves + 1)
     after = source.pdf.make_stream(closing + content)
-    page["/Contents"] = Array([source.saving_stream, *streams(page["/Contents"]), after])
+    page["/Contents"] = Array([source.saving_stream, *own, after])
 
 
 def _left_open(instructions: Iterable[Obj]) -> tuple[int, int, bool]:

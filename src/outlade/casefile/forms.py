@@ -159,7 +159,7 @@ class Forms:
         """The fonts in which a viewer draws what is typed, under names that do not clash."""
         fonts = dictionary(share.source.root, "/AcroForm", "/DR", "/Font")
         styled = [holder for holder in holders if isinstance(holder.get("/DA"), String)]
-        if not fonts or not holders:
+        if not fonts or not styled:
             return
         chosen = {name for holder in styled for name in _FONT_CHOICE.findall(bytes(holder["/DA"]))}
         keys = {name: name_of(pikepdf.Object.parse(name)) for name in chosen}

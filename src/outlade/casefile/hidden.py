@@ -23,14 +23,14 @@ def remove_hidden(source: Source) -> None:
     """Notes the pages under "hidden". Their resources still need pruning afterwards."""
     if not (off := hidden_layers(source.root)):
         return
-    remover = _Remover(source, off)
+    remover, pages = _Remover(source, off), source.findings["hidden"]
     for index, page in enumerate(source.pages):
         shown = source.annotations.get(index, [])
         if unseen := [item for item in shown if remover.is_hidden(item.get("/OC"))]:
             source.remove_annotations(index, unseen)
         changed = [remover.filter(index, scope) for scope in pikepdf.Page(page).content_scopes()]
         if unseen or any(changed):
-            source.findings["hidden"].add(index)
+            pages.add(index)
 
 
 class _Remover:

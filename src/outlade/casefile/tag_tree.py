@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pikepdf
 from pikepdf import Array, Dictionary, String
@@ -23,6 +24,9 @@ from outlade.casefile.objects import (
 from outlade.casefile.share import Share
 from outlade.casefile.source import Source
 
+# No key of these names anything that may have been renamed or left out.
+_PLAIN_KEYS = {"/Type", "/S", "/P", "/K", "/Pg", "/Lang", "/T", "/Alt", "/ActualText", "/E"}
+
 _Kid = tuple[int, Obj]
 """A child with its place among its siblings."""
 
@@ -33,6 +37,11 @@ class _Element:
     parent: int | None
     place: int
     page: int | None
+    role: str
+    listed: int
+    """How many children it lists."""
+    is_plain: bool
+    """Whether it can be copied as it is, if all its children are."""
     size: int = 0
     """How many of its children are, or hold, something on a page."""
     empty_kids: list[int] = field(default_factory=list)
@@ -68,10 +77,17 @@ class TagTree:
             self.refs.add(ref)
             rank = len(self.elements)
             above = None if parent is None else self.elements[parent].page
-            page = index_of.get(ref_of(obj["/Pg"]), -1) if "/Pg" in obj else above
-            self.elements.append(element := _Element(obj, parent, place, page))
-            for at, kid in reversed(list(enumerate(as_list(obj.get("/K"))))):
+            keys = obj.keys()
+            page = index_of.get(ref_of(obj["/Pg"]), -1) if "/Pg" in keys else above
+            kids = as_list(obj.get("/K"))
+            is_plain = parent is not None and keys <= _PLAIN_KEYS and "/P" in keys
+            element = _Element(
+                obj, parent, place, page, name_of(obj.get("/S")), len(kids), is_plain
+            )
+            self.elements.append(element)
+            for at, kid in reversed(list(enumerate(kids))):
                 if isinstance(kid, Dictionary) and "/MCID" not in kid and "/Obj" not in kid:
+                    element.is_plain &= kid.is_indirect
                     pending.append((kid, rank, at))
                 elif kid is not None:
                     element.size += 1
@@ -96,10 +112,15 @@ class Renames:
     ids: dict[str, str]
 
 
-def select(
-    share: Share, tree: TagTree, annotations: set[Ref], renames: Renames
-) -> tuple[list[Obj], list[Obj]]:
-    """Admit the elements with content on the selected pages. Returns the tops, and all edits."""
+class Selected(NamedTuple):
+    tops: list[Obj]
+    edits: list[Obj]
+    """Of every element that has an ID or a class, among others."""
+    roles: set[str]
+
+
+def select(share: Share, tree: TagTree, annotations: set[Ref], renames: Renames) -> Selected:
+    """Admit the elements with content on the selected pages."""
     partial = share.selection.partial
     kids = _kept_kids(share, tree, annotations)
     whole: dict[int, bool] = {}
@@ -108,7 +129,7 @@ def select(
         element = tree.elements[rank]
         here = element.page in share.pages or (element.page is None and element.size > 0)
         whole[rank] = len(kids[rank]) == element.size and rank not in cut_parents
-        whole[rank] &= here or not partial or "/Pg" not in element.obj
+        whole[rank] = whole[rank] and (here or not partial or "/Pg" not in element.obj)
         if not whole[rank]:
             cut_parents.add(element.parent)
     for rank, empty in _empty_elements(tree, sorted(kids), share):
@@ -119,6 +140,10 @@ def select(
     edits = []
     for rank in sorted(kids):
         element = tree.elements[rank]
+        is_complete = whole[rank] and len(kids[rank]) == element.listed
+        if is_complete and element.is_plain and element.role not in renames.roles:
+            share.copier.admit(element.obj)
+            continue
         edit = share.copier.edit(element.obj)
         ordered = [kid for _, kid in sorted(kids[rank], key=lambda kid: kid[0])]
         assign(edit, "/K", Array(ordered) if ordered else None)
@@ -133,7 +158,7 @@ def select(
     for edit in edits:
         _rename(edit, renames, present)
     tops = [tree.elements[rank].obj for rank in sorted(kids) if tree.elements[rank].parent is None]
-    return tops, edits
+    return Selected(tops, edits, {tree.elements[rank].role for rank in kids})
 
 
 def _kept_kids(share: Share, tree: TagTree, annotations: set[Ref]) -> dict[int, list[_Kid]]:

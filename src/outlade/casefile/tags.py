@@ -23,7 +23,7 @@ from outlade.casefile.objects import (
 )
 from outlade.casefile.share import Share
 from outlade.casefile.source import Source
-from outlade.casefile.tag_tree import Renames, TagTree, id_of, select
+from outlade.casefile.tag_tree import Renames, Selected, TagTree, id_of, select
 from outlade.typeset.objects import PdfFile
 
 
@@ -74,9 +74,10 @@ class Tags:
         untouched = all_pages and not source.removed and not source.removed_marks
         if untouched and not (renames.roles or renames.classes or renames.ids):
             tops = [source.indirect(top) for top in dictionaries(tags.root.get("/K"))]
-            edits = None
+            selected = None
         else:
-            tops, edits = select(share, tags.tree, annotations, renames)
+            selected = select(share, tags.tree, annotations, renames)
+            tops = selected.tops
         parent = copier.stand_in(b"%d 0 R" % holder)
         for top in tops:
             copier.edit(top)["/P"] = parent
@@ -84,8 +85,8 @@ class Tags:
         if share.title is not None:
             refs = [self._gather(share, holder, refs)]
         self._tops.append((copier.copies[source.refs[share.selection.pages[0]]], refs))
-        self._add_maps(share, tags, renames, edits if share.selection.partial else None)
-        self._add_ids(share, tags, renames, edits)
+        self._add_maps(share, tags, renames, selected if share.selection.partial else None)
+        self._add_ids(share, tags, renames, selected.edits if selected else None)
         self._namespaces += map(copier.spell, dictionaries(tags.root.get("/Namespaces")))
 
     def _gather(self, share: Share, number: int, kids: list[Ref]) -> Ref:
@@ -105,18 +106,13 @@ class Tags:
         return self._names[key].claim(differing)
 
     def _add_maps(
-        self, share: Share, tags: SourceTags, renames: Renames, only_for: list[Obj] | None
+        self, share: Share, tags: SourceTags, renames: Renames, only_for: Selected | None
     ) -> None:
-        for key, entry, renamed in (
-            ("/RoleMap", "/S", renames.roles),
-            ("/ClassMap", "/C", renames.classes),
-        ):
+        for key, renamed in (("/RoleMap", renames.roles), ("/ClassMap", renames.classes)):
             own = dict(dictionary(tags.root, key).items())
-            used = {name_of(n) for edit in only_for or () for n in as_list(edit.get(entry))}
-            for _ in range(len(own) if key == "/RoleMap" and only_for else 0):
-                used |= {name_of(own[name]) for name in used if name in own}
+            used = _used_names(key, own, only_for) if own and only_for else own
             for name, value in own.items():
-                if only_for is None or renamed.get(name, name) in used:
+                if name in used:
                     text = share.copier.spell(value)
                     if name_of(value) in renamed:
                         text = spell_name(renamed[name_of(value)])
@@ -171,3 +167,15 @@ class Tags:
         body += b"/Namespaces" + spell_array(self._namespaces) if self._namespaces else b""
         self._file.add(b"<</Type/StructTreeRoot%b>>" % body, self._root)
         return b"/StructTreeRoot %d 0 R/MarkInfo<</Marked true>>" % self._root
+
+
+def _used_names(key: str, defined: dict[str, Obj], selected: Selected) -> set[str]:
+    """Of the roles or classes that a source defines, those that a part needs."""
+    if key == "/ClassMap":
+        return {name_of(name) for edit in selected.edits for name in as_list(edit.get("/C"))}
+    used, pending = set(), list(selected.roles)
+    while pending:
+        if (role := pending.pop()) in defined and role not in used:
+            used.add(role)
+            pending.append(name_of(defined[role]))
+    return used
