@@ -53,9 +53,9 @@ def test_a_store_gives_back_any_name_and_range_and_deletes_only_its_prefix(quiet
     folder = store.fetch("t/a.1.result", files, tmp_path / "scratch")
     assert {name: (folder / name).read_bytes() for name in files} == files
     assert b"".join(store.read("t/a.1.result/large.bin", 5, 9_000_000)) == large[5:9_000_000]
-    for _ in range(2):
-        store.delete("t/a.1.result")
-    assert store.prefixes("t") == ["t/a.1.result2"]
+    assert [store.delete("t/a.1.result") for _ in range(2)] == [True, False]
+    left = {key for key in quiet.stored() if key.startswith("t/")}
+    assert left == {f"t/a.1.result2/{name}" for name in files}
     with pytest.raises(OutsideError, match="not there"):
         list(store.read("t/a.1.result/large.bin", 0, 1))
     store.delete("t")

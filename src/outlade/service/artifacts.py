@@ -151,8 +151,7 @@ def remove_orphans(service: Service, region: str, prefixes: Sequence[str]) -> in
         with service.database.read() as connection:
             owned = set(connection.scalars(query))
         for prefix in set(batch) - owned:
-            service.region(region).store.delete(prefix)
-            removed += 1
+            removed += service.region(region).store.delete(prefix)
     return removed
 
 

@@ -23,11 +23,11 @@ class Store(Protocol):
     def fetch(self, prefix: str, names: Iterable[str], scratch: Path) -> Path:
         """A local folder, only to be read, that holds these files."""
 
-    def delete(self, prefix: str) -> None:
-        """Delete all under a prefix, or a tenant's id, for good. What is missing counts as done."""
+    def delete(self, prefix: str) -> bool:
+        """Delete all under a prefix, or a tenant's id, for good. False if nothing was there."""
 
     def prefixes(self, tenant_id: str) -> list[str]:
-        """Every prefix of this tenant that holds bytes."""
+        """Every prefix of this tenant that holds bytes. Some S3 servers add emptied ones."""
 
     def check(self) -> None:
         """Raise unless the store answers."""

@@ -46,12 +46,14 @@ class LocalStore:
             raise missing_file()
         return folder
 
-    def delete(self, prefix: str) -> None:
+    def delete(self, prefix: str) -> bool:
         self.check()
         with _store_errors():
+            found = (self._root / prefix).exists()
             remove_tree(self._root / prefix)
             with suppress(FileNotFoundError):
                 sync_folder((self._root / prefix).parent)
+        return found
 
     def prefixes(self, tenant_id: str) -> list[str]:
         with _store_errors(), suppress(FileNotFoundError):

@@ -62,10 +62,13 @@ class S3Store:
         _transfer(download, names)
         return folder
 
-    def delete(self, prefix: str) -> None:
+    def delete(self, prefix: str) -> bool:
+        found = False
         with _store_errors():
             for page in self._bucket.list(prefix, chunk_size=1000):
                 self._bucket.delete([entry["path"] for entry in page])
+                found = True
+        return found
 
     def prefixes(self, tenant_id: str) -> list[str]:
         with _store_errors():
