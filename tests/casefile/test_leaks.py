@@ -122,6 +122,13 @@ def a_glyph_that_is_a_drawing(pdf):
 
 
 @route
+def a_glyph_that_borrows_the_pages_resources(pdf):
+    a_glyph_that_is_a_drawing(pdf)
+    secret_form(pdf)
+    pdf.pages[1].Resources.Font.T3.CharProcs.b.write(b"9 0 d0 /X2 Do")
+
+
+@route
 def marked_content_properties(pdf):
     make.resource(pdf.pages[1], "/Properties", "/M2", Dictionary(ActualText=SECRET))
     make.append(pdf, 1, b"/Span /M2 BDC EMC\n")
@@ -196,6 +203,14 @@ def tags(pdf):
     root.IDTree = Dictionary(Names=[SECRET, other])
     root.RoleMap = Dictionary({f"/{SECRET}": Name.P})
     root.ClassMap = Dictionary({f"/{SECRET}": Dictionary(O=Name.Layout)})
+
+
+@route
+def a_tag_that_is_not_in_the_tree(pdf):
+    _, (mine, other) = make.tag(pdf)
+    stray = pdf.make_indirect(Dictionary(S=Name.P, K=[other], Alt=SECRET))
+    mine.P, mine.Ref = stray, [stray]
+    pdf.Root.StructTreeRoot.ParentTree.Nums[1].append(stray)
 
 
 @route

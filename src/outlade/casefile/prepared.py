@@ -19,7 +19,7 @@ class Prepared:
         self.fields = FieldTree(source)
         is_tagged = "/K" in dictionary(source.root, "/StructTreeRoot")
         self.tags = SourceTags(source) if is_tagged else None
-        self.pruner = Pruner()
+        self.pruner = Pruner(source)
 
     @cached_property
     def never_by_reference(self) -> set[Ref]:

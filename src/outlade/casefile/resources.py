@@ -19,7 +19,7 @@ from outlade.casefile.objects import (
     ref_of,
     streams,
 )
-from outlade.casefile.source import content_of
+from outlade.casefile.source import Source, content_of
 
 Use = tuple[str, str]
 """A category of resource and a name in it."""
@@ -51,7 +51,8 @@ def parse_content(holder: Obj, operators: str = "") -> list[Obj]:
 class Pruner:
     """Changes a source in memory. What a page draws is the same in every part."""
 
-    def __init__(self) -> None:
+    def __init__(self, source: Source) -> None:
+        self._source = source
         self._outer_uses: dict[Ref, set[Use]] = {}
         self.met_type3 = False
 
@@ -97,14 +98,26 @@ class Pruner:
             seen.add(use)
             listed = dictionary(resources, category)
             if name in listed:
-                kept[category][name] = listed[name]
-                pending += sorted(self._inner_uses(category, listed[name]))
+                resource = listed[name]
+                if is_type3(resource):
+                    resource = self._self_contained(resource, resources)
+                kept[category][name] = resource
+                pending += sorted(self._inner_uses(category, resource))
             else:
                 # Viewers look a missing name up in the resources of whatever draws this stream.
                 outer.add(use)
         if "/ProcSet" in resources:
             kept["/ProcSet"] = resources["/ProcSet"]
         return Dictionary(kept)
+
+    def _self_contained(self, font: Obj, resources: Obj) -> Obj:
+        """What only a glyph draws must go when the glyph goes, so it cannot stay with the page."""
+        font = self._source.indirect(font)
+        if "/Resources" in font or self.prune(font) <= _ALWAYS_USED:
+            return font
+        font = self._source.pdf.make_indirect(font.copy())
+        font["/Resources"] = resources
+        return font
 
     def _inner_uses(self, category: str, resource: Obj) -> set[Use]:
         if category == "/ExtGState" and isinstance(resource, Dictionary):

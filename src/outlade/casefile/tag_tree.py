@@ -80,7 +80,11 @@ class TagTree:
             keys = obj.keys()
             page = index_of.get(ref_of(obj["/Pg"]), -1) if "/Pg" in keys else above
             kids = as_list(obj.get("/K"))
-            is_plain = parent is not None and keys <= _PLAIN_KEYS and "/P" in keys
+            is_plain = (
+                parent is not None
+                and keys <= _PLAIN_KEYS
+                and ref_of(obj.get("/P")) == self.elements[parent].obj.unparse()
+            )
             element = _Element(
                 obj, parent, place, page, name_of(obj.get("/S")), len(kids), is_plain
             )
@@ -157,6 +161,10 @@ def select(share: Share, tree: TagTree, annotations: set[Ref], renames: Renames)
     present = {id_of(edit["/ID"]) for edit in edits if "/ID" in edit} if partial else None
     for edit in edits:
         _rename(edit, renames, present)
+        if partial and "/Ref" in edit:
+            edit["/Ref"] = Array(
+                [e for e in as_list(edit["/Ref"]) if ref_of(e) in share.copier.copies]
+            )
     tops = [tree.elements[rank].obj for rank in sorted(kids) if tree.elements[rank].parent is None]
     return Selected(tops, edits, {tree.elements[rank].role for rank in kids})
 

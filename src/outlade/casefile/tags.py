@@ -6,6 +6,7 @@ from itertools import count
 import pikepdf
 from pikepdf import Array, Dictionary, String
 
+from outlade.casefile.copier import NULL
 from outlade.casefile.objects import (
     Names,
     Obj,
@@ -14,6 +15,7 @@ from outlade.casefile.objects import (
     dictionaries,
     dictionary,
     name_of,
+    ref_of,
     spell,
     spell_array,
     spell_name,
@@ -131,16 +133,22 @@ class Tags:
 
     def add_parents(self, share: Share, tags: SourceTags) -> None:
         """Map what was copied back to its elements. Copying those can turn up more."""
-        keys, done = share.copier.tag_keys, 0
+        copier = share.copier
+
+        def element(value: Obj) -> bytes:
+            # This map can name elements that the tree does not, whose pages nobody knows.
+            known = copier.copies.get(ref_of(value))
+            return known or (NULL if share.selection.partial else copier.spell(value))
+
+        keys, done = copier.tag_keys, 0
         while done < len(keys):
             for old, new in list(keys.items())[done:]:
                 value = tags.parents.get(old)
                 if isinstance(value, Array):
-                    # A copy, so that what is withheld is spelt as null in its place.
-                    text = share.copier.spell(value.copy())
+                    text = spell_array(map(element, as_list(value)))
                     self.parents[new] = b"%d 0 R" % self._file.add(text)
                 elif isinstance(value, Dictionary):
-                    self.parents[new] = share.copier.spell(value)
+                    self.parents[new] = element(value)
                 done += 1
             share.copier.drain()
 
