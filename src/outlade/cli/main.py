@@ -27,6 +27,7 @@ COMMANDS = {
     "init": "init",
     "serve": "serve",
     "worker": "worker",
+    "console": "console",
     "api-keys": "api_keys",
     "tenants": "tenants",
     "jobs": "jobs",

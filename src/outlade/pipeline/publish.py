@@ -23,7 +23,7 @@ class Staging:
 def staging(out: Path) -> Iterator[Staging]:
     """Folders to work in. `package` becomes `out` if the block ends without an error."""
     target = out.resolve()
-    _refuse_occupied(out)
+    refuse_occupied(out)
     if target == Path.cwd() or os.path.ismount(target):
         raise InputError(
             "out_in_use",
@@ -46,7 +46,7 @@ def staging(out: Path) -> Iterator[Staging]:
         shutil.rmtree(root, ignore_errors=True)
 
 
-def _refuse_occupied(out: Path) -> None:
+def refuse_occupied(out: Path) -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(
             "out_not_empty",
@@ -64,5 +64,5 @@ def _rename(package: Path, target: Path) -> None:
         package.rename(target)
     except OSError as error:
         if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
-            _refuse_occupied(target)
+            refuse_occupied(target)
         raise

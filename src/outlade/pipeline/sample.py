@@ -1,4 +1,4 @@
-"""Made-up contracts for the demo and the benchmarks: the same rows on every machine."""
+"""Made-up contracts for `init`, the demo and the benchmarks: the same rows on every machine."""
 
 import random
 import sqlite3
@@ -21,6 +21,44 @@ create table contracts (
     signed_at timestamptz
 )
 """
+
+SAMPLE_DATABASE = "outlade-sample.db"
+_SETTINGS = f'''\
+# Where rows come from. For your own database: url = "${{APP_DATABASE_URL}}"
+[sources.app]
+url = "sqlite:///{SAMPLE_DATABASE}"
+
+# What callers can export. They send this name and the parameters, never SQL.
+# :tenant is bound to the caller's tenant; the sample's only one is "acme".
+[datasets.contracts]
+source = "app"
+title = "Contract report"
+query = """
+select id, reference, signer, state, amount, signed_at from contracts
+where tenant = :tenant and (:state is null or state = :state)
+order by id
+"""
+key = "id"
+row_bytes = 100
+params.state = {{ type = "text", optional = true }}
+columns.amount = {{ label = "Amount", total = true }}
+columns.state.label = "Status"
+
+[datasets.contracts.columns.state.values]
+awaiting_signature = "Awaiting signature"
+declined = "Declined"
+expired = "Expired"
+signed = "Signed"
+voided = "Voided"
+
+# [service]
+# public_url = "https://exports.example.com"
+# retention_seconds = 604800
+
+# [webhooks.app]
+# url = "https://app.example.com/hooks/outlade"
+# secret = "${{OUTLADE_WEBHOOK_SECRET}}"
+'''
 
 _PLACES = "Alder Birch Cañada Dunmore Elbe Fjällby Granite Harbour Isère Juniper Köln Linden"
 _TRADES = "Freight Textiles Analytics Foods Robotics Insurance Timber Optics Shipping Dental"
@@ -56,3 +94,11 @@ def write_sample_database(path: Path, count: int = SAMPLE_ROWS) -> None:
         connection.execute(CONTRACTS_TABLE)
         insert = "insert into contracts values (?, ?, ?, ?, ?, ?, ?)"
         connection.executemany(insert, contracts(count))
+
+
+def write_sample_project(config: Path, more_settings: str = "") -> None:
+    """A config file with one dataset, and beside it the database that it reads."""
+    config.parent.mkdir(parents=True, exist_ok=True)
+    if not config.with_name(SAMPLE_DATABASE).exists():
+        write_sample_database(config.with_name(SAMPLE_DATABASE))
+    config.write_text(_SETTINGS + more_settings, encoding="utf-8")
