@@ -5,7 +5,6 @@ import random
 import subprocess
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -13,7 +12,7 @@ from alembic.migration import MigrationContext
 
 from outlade.config.service import S3Settings
 from outlade.errors import InputError, OutsideError
-from outlade.service.archive import zip_parts
+from outlade.service.archive import Member, Part, Zip
 from outlade.service.schema import metadata
 from outlade.service.stores import open_store
 from tests.support.tools import OUTLADE, run_tool
@@ -70,11 +69,11 @@ def test_s3_without_keys_is_refused_before_any_request(monkeypatch):
 
 def test_a_zip_past_four_gigabytes_lists_and_reads(tmp_path):
     members = [
-        SimpleNamespace(name="large.csv", size=5 << 30, crc32=0, sha256=""),
-        SimpleNamespace(name="Склад.txt", size=3, crc32=zlib.crc32(bytes(3)), sha256=""),
+        Member("large.csv", 0, Part(5 << 30, name="large.csv")),
+        Member("Склад.txt", zlib.crc32(bytes(3)), Part(3, name="Склад.txt")),
     ]
     with (tmp_path / "sparse.zip").open("wb") as file:
-        for part in zip_parts(members):
+        for part in Zip(lambda: members):
             file.seek(part.size, os.SEEK_CUR) if part.name else file.write(part.literal)
     assert str(5 << 30) in run_tool("unzip", "-l", tmp_path / "sparse.zip")
     assert "No errors" in run_tool("unzip", "-t", tmp_path / "sparse.zip", "*.txt")

@@ -1,6 +1,7 @@
 """The calls of the HTTP API, as methods."""
 
 import copy
+import hashlib
 import io
 import json
 import tempfile
@@ -15,9 +16,11 @@ from urllib.parse import quote, unquote
 
 import httpx
 
+from outlade.client.imports import ImportedRows
 from outlade.client.jobs import Job, require_success
 from outlade.client.transport import Transport, in_utf8, whole
 from outlade.errors import CheckError, PassingError, file_errors
+from outlade.evidence.approvals import Approval
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.keys import PublicKey
 from outlade.evidence.package import open_package
@@ -117,6 +120,31 @@ class Client:
 
     def start_split(self, **request: Any) -> Job:
         return self._start("/v1/splits", request)
+
+    def import_rows(
+        self, path: str | Path, *, schema: JsonObject | None = None, **options: Any
+    ) -> ImportedRows | Job:
+        """A spreadsheet's rows if it is small, or else the job that reads it."""
+        query = {"name": Path(path).name, **options, "format": "jsonl"}
+        query["schema"] = None if schema is None else json.dumps(schema, default=_as_text)
+        params = {name: value for name, value in query.items() if value is not None}
+        with file_errors():
+            answer = self._send("POST", "/v1/imports", params=params, upload=Path(path))
+        found = answer.json()
+        if answer.status_code == httpx.codes.ACCEPTED:
+            return Job.from_json(found)
+        # The rows of the file that the manifest lists, not the answer's unsigned copy.
+        lines = self.fetch(found["id"], "rows.jsonl").data.splitlines()
+        return ImportedRows(found["id"], [*map(json.loads, lines)], found["report"])
+
+    def approve(
+        self, job: Job | str, data: bytes | str, *, person: str | None = None, reason: str = ""
+    ) -> Approval:
+        """Record that a person approved a file, given as its bytes or as their SHA-256."""
+        sha256 = data if isinstance(data, str) else hashlib.sha256(data).hexdigest()
+        body = {"sha256": sha256, "person": person, "reason": reason}
+        found = self.call("POST", f"{_path(job)}/approvals", body)
+        return Approval(*(found[name] for name in Approval.__match_args__))
 
     def job(self, job: Job | str) -> Job:
         return Job.from_json(self.call("GET", _path(job)))

@@ -67,6 +67,7 @@ class ServiceSettings(Settings):
 
     render_seconds: PositiveFloat = 3600
     render_memory_mb: PositiveInt = 2048
+    chunk_rows: PositiveInt = 128
     preview_seconds: PositiveFloat = 10
     inspect_seconds: PositiveFloat = 120
 

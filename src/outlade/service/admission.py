@@ -1,6 +1,6 @@
 """The admit stage: a validated, sized request becomes a durable job."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -94,13 +94,19 @@ def admit(
     *,
     inputs: Sequence[str] = (),
     snapshot_id: str | None = None,
+    first: Callable[[Change], None] | None = None,
 ) -> str:
-    """Record and queue the job, and pin the artifacts that it reads. Returns its id."""
+    """Record and queue the job, and pin the artifacts that it reads. Returns its id.
+
+    `first` runs in the same transaction, once the job is known to be new and to have room.
+    """
     workload = size.workload(service)
     with changing(service, order.tenant.id) as change:
         if order.idempotency and (used := order.idempotency.claim(change, order.id)):
             return str(used.subject)
         check_room(change)
+        if first:
+            first(change)
         row = new_job(change, order, formats, size, workload)
         change.execute(jobs.insert(), {**row, "snapshot_id": snapshot_id})
         artifacts.pin(change, order.id, [*inputs, *filter(None, [snapshot_id])])

@@ -10,20 +10,25 @@ import sqlalchemy as sa
 
 from outlade.errors import OutladeError, PassingError
 from outlade.evidence.canonical import JsonObject
+from outlade.service.batches.chunks import Turn
 from outlade.service.callers import Caller
 from outlade.service.ledger import Change, changing
 from outlade.service.refusals import expired, not_found
 from outlade.service.runtime import Service
-from outlade.service.schema import Row, artifacts, attempts, jobs, pins
+from outlade.service.schema import Row, artifacts, attempts, chunk_attempts, jobs, pins
 
-Kind = Literal["result", "snapshot", "upload"]
+Kind = Literal["result", "snapshot", "upload", "spreadsheet", "plan", "part"]
+"""A plan holds a batch's rows and template. A part holds what one of its chunks made."""
 
 _WRITING_SECONDS = 6 * 3600
 _BATCH = 500
 
 _PINNING = sa.exists().where(pins.c.artifact_id == artifacts.c.id, jobs.c.id == pins.c.job_id)
 IS_HELD = _PINNING.where(jobs.c.held)
-IS_PINNED = _PINNING.where(sa.or_(jobs.c.held, jobs.c.finished_at.is_(None)))
+_PART_OF_A_RESULT = sa.and_(
+    artifacts.c.kind == "part", jobs.c.manifest_sha256.is_not(None), jobs.c.state != "expired"
+)
+IS_PINNED = _PINNING.where(sa.or_(jobs.c.held, jobs.c.finished_at.is_(None), _PART_OF_A_RESULT))
 
 
 @dataclass(frozen=True)
@@ -45,15 +50,21 @@ def retention_seconds(service: Service, kind: Kind) -> float:
     own = {
         "snapshot": settings.snapshot_retention_seconds,
         "upload": settings.upload_retention_seconds,
+        "spreadsheet": settings.upload_retention_seconds,
     }
     return own.get(kind) or settings.retention_seconds
 
 
 def record(
-    change: Change, place: Place, actor: str | None, size: int, details: JsonObject
+    change: Change,
+    place: Place,
+    actor: str | None,
+    size: int,
+    details: JsonObject,
+    expires_at: float | None = None,
 ) -> float:
     """Make stored files reachable. Returns when they expire."""
-    expires_at = change.now + retention_seconds(change.service, place.kind)
+    expires_at = expires_at or change.now + retention_seconds(change.service, place.kind)
     row = _row(change, place, actor, "stored", expires_at)
     change.execute(artifacts.insert(), {**row, "size": size, "details": details})
     return expires_at
@@ -156,10 +167,12 @@ def remove_orphans(service: Service, region: str, prefixes: Sequence[str]) -> in
 
 
 def open_attempts(service: Service) -> set[str]:
-    """`JOB.ATTEMPT` for each attempt that has not ended."""
+    """`JOB.ATTEMPT` for each attempt that has not ended, and the name of each such chunk's try."""
     query = sa.select(attempts.c.job_id, attempts.c.number).where(attempts.c.ended_at.is_(None))
+    tries = sa.select(chunk_attempts).where(chunk_attempts.c.ended_at.is_(None))
     with service.database.read() as connection:
-        return {f"{job_id}.{number}" for job_id, number in connection.execute(query)}
+        names = {f"{job_id}.{number}" for job_id, number in connection.execute(query)}
+        return names | {Turn.of(row).name for row in connection.execute(tries)}
 
 
 def _row(

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
+from outlade.errors import OutladeError
 from outlade.evidence.manifest import Contents, Provenance
 from outlade.evidence.output import FolderOutput
 from outlade.isolate.pool import Cancelled, Pool
@@ -19,7 +20,14 @@ from outlade.service.ledger import Change, changing
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, attempts
 from outlade.service.timings import STAGES, Stopwatch, record_timings
-from outlade.service.transitions import close_attempt, end_job, owns, read_job, update_job
+from outlade.service.transitions import (
+    close_attempt,
+    end_job,
+    fail_attempt,
+    owns,
+    read_job,
+    update_job,
+)
 
 T = TypeVar("T")
 
@@ -28,13 +36,22 @@ class Attempt:
     scratch: Path
     """An empty folder, removed when the attempt ends."""
 
-    def __init__(self, service: Service, job: Row, tenant: str, number: int, pool: Pool) -> None:
+    def __init__(
+        self,
+        service: Service,
+        job: Row,
+        tenant: str,
+        number: int,
+        pool: Pool,
+        stage: str = "capture",
+    ) -> None:
         self.service = service
         self.job = job
+        """Its row as the attempt began."""
         self.tenant = tenant
         self.number = number
         self.region = service.region(job.region)
-        self.stopwatch = Stopwatch(service.clock, "capture")
+        self.stopwatch = Stopwatch(service.clock, stage)
         self.counts: tuple[int, int | None] = (0, None)
         self.stop = threading.Event()
         self.prefixes: list[str] = []
@@ -100,31 +117,41 @@ class Attempt:
         output: FolderOutput,
         contents: Contents,
         also: Callable[[Change], None] | None = None,
+        *,
+        packed: Mapping[str, publishing.Packed] = publishing.NONE_PACKED,
+        failure: OutladeError | None = None,
     ) -> None:
         """Seal the files, make them durable, and only then let the manifest be seen.
 
-        `also` runs in the transaction that publishes.
+        `also` runs in the transaction that publishes. With a `failure` the job fails, though it
+        has this result.
         """
         sealed = self._seal(output, contents)
         self.progress("store", 0, None)
         with self.fenced() as change:
             self._show_stage(change, "publishing")
-        crc32 = publishing.checksums(output, sealed)
+        crc32 = publishing.checksums(output, sealed, packed)
         place = self.put(self.job.id, "result", output.folder)
         columns = publishing.result_columns(sealed)
         with self.fenced() as change:
+            if self.job.manifest_sha256:
+                publishing.supersede(change, self.job)
             expires_at = artifacts.record(change, place, self.job.actor, columns["bytes"], {})
             artifacts.pin(change, self.job.id, [place.id])
-            publishing.record_manifest(change, self.job.id, sealed, crc32)
-            close_attempt(change, self.job.id, self.number)
+            publishing.record_manifest(change, self.job.id, sealed, crc32, packed)
             record_timings(change.connection, self.job.id, self.number, self.stopwatch.read())
+            update_job(change, self.job.id, expires_at=expires_at, **columns)
             if also:
                 also(change)
-            end_job(change, self.job.id, "succeeded", expires_at=expires_at, **columns)
             signer = self.service.signing.key.public.fingerprint
             self.audit(change, "signature_verified", manifest=sealed.sha256, signer=signer)
             sizes = {name: columns[name] for name in ("rows", "pages", "bytes", "file_count")}
             self.audit(change, "stored", **sizes, expires_at=time_text(expires_at))
+            if failure:
+                fail_attempt(change, self.job, failure, "render", final=True)
+            else:
+                close_attempt(change, self.job.id, self.number)
+                end_job(change, self.job.id, "succeeded")
         self.prefixes.clear()
 
     def _seal(self, output: FolderOutput, contents: Contents) -> Sealed:

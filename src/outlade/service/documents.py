@@ -91,7 +91,7 @@ def open_document(service: Service, caller: Caller, document_id: str) -> Downloa
     (row,) = find_documents(service, caller, [document_id])
     sha256 = row.details["sha256"]
     part = Part(row.size, name=_ORIGINAL, sha256=sha256)
-    return Download(service, caller, row, row.details["name"], sha256, [part])
+    return Download(service, caller, row, row.details["name"], sha256, row.size, [part])
 
 
 def fetch_document(service: Service, row: Row, scratch: Path, **labels: str | None) -> Input:

@@ -1,22 +1,29 @@
 """Stored files on their way out: audited before the first byte, and checked before the last."""
 
 import hashlib
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
+from itertools import chain, count
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from outlade.errors import OutsideError, file_errors
-from outlade.service.archive import Part, within_range, zip_parts
+from outlade.errors import OutsideError, PassingError, file_errors
+from outlade.service import archive
+from outlade.service.approvals import packaged_approvals
+from outlade.service.archive import Member, Part, Zip, within_range
 from outlade.service.callers import Caller
 from outlade.service.jobs import find_job, require_result
 from outlade.service.ledger import changing
 from outlade.service.links import has_files
 from outlade.service.refusals import expired, not_found
 from outlade.service.runtime import Service
-from outlade.service.schema import Row, artifacts, files
+from outlade.service.schema import Row, artifacts, files, jobs
+from outlade.service.stores import Store
+
+_FILES_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -26,15 +33,16 @@ class Download:
     artifact: Row
     name: str
     sha256: str
-    parts: list[Part]
+    size: int
+    parts: Iterable[Part]
 
-    @property
-    def size(self) -> int:
-        return sum(part.size for part in self.parts)
+    def read(self, start: int, stop: int) -> Iterator[bytes]:
+        """Without an audit event, so only for bytes that `begin` or another event covers."""
+        return _read(self.service, self.artifact, self.parts, start, stop)
 
     def begin(self, start: int, stop: int) -> Iterator[bytes]:
         """The bytes of a range. A file that is gone or, if small, damaged raises here and now."""
-        chunks = _read(self.service, self.artifact, self.parts, start, stop)
+        chunks = self.read(start, stop)
         try:
             first = next(chunks, b"")
         except OutsideError:
@@ -54,14 +62,14 @@ class Download:
 
 
 def open_file(service: Service, caller: Caller, job_id: str, name: str) -> Download:
-    artifact = _result(service, caller, job_id)
+    job, artifact = _result(service, caller, job_id)
     query = sa.select(files).where(files.c.job_id == job_id, files.c.name == name, files.c.listed)
     with service.database.read() as connection:
         file = connection.execute(query).first()
     if file is None:
         raise not_found("file in the manifest")
-    part = Part(file.size, name=name, sha256=file.sha256)
-    return Download(service, caller, artifact, name, file.sha256, [part])
+    _require_not_superseded(service, job)
+    return Download(service, caller, artifact, name, file.sha256, file.size, [_part(file)])
 
 
 def open_inline(service: Service, caller: Caller, job_id: str) -> Download | None:
@@ -72,11 +80,13 @@ def open_inline(service: Service, caller: Caller, job_id: str) -> Download | Non
 
 
 def open_package(service: Service, caller: Caller, job_id: str) -> Download:
-    artifact = _result(service, caller, job_id)
-    members = package_files(service, job_id)
-    parts = zip_parts(members)
-    name = f"{members[0].name.rpartition('/')[2].rpartition('.')[0]}.zip"
-    return Download(service, caller, artifact, name, _zip_digest(service, artifact, parts), parts)
+    job, artifact = _result(service, caller, job_id)
+    parts = Zip(partial(_members, service, job))
+    first = next(_members(service, job)).name.rpartition("/")[2].rpartition(".")[0]
+    name = f"{job.request.get('template', first)}.zip"
+    return Download(
+        service, caller, artifact, name, *_measure(service, job, artifact, parts), parts
+    )
 
 
 def package_files(service: Service, job_id: str) -> list[Row]:
@@ -85,13 +95,13 @@ def package_files(service: Service, job_id: str) -> list[Row]:
         return list(connection.execute(query))
 
 
-def _result(service: Service, caller: Caller, job_id: str) -> Row:
+def _result(service: Service, caller: Caller, job_id: str) -> tuple[Row, Row]:
     caller.own_tenant()
     job = find_job(service, caller, job_id)
     require_result(job)
     if not has_files(job, service.clock()):
         raise expired("result")
-    return _stored(service, job.id)
+    return job, _stored(service, job.id)
 
 
 def _stored(service: Service, artifact_id: str) -> Row:
@@ -102,34 +112,88 @@ def _stored(service: Service, artifact_id: str) -> Row:
     raise expired("result")
 
 
-def _zip_digest(service: Service, artifact: Row, parts: list[Part]) -> str:
-    """It takes a pass over the files, so it is kept while the ZIP's directory stays the same."""
-    directory = hashlib.sha256(parts[-1].literal).hexdigest()
-    known = artifact.details.get("zip", {})
-    if known.get("directory") == directory:
-        return str(known["sha256"])
-    digest = hashlib.sha256()
-    for chunk in _read(service, artifact, parts, 0, sum(part.size for part in parts)):
-        digest.update(chunk)
-    details = {**artifact.details, "zip": {"directory": directory, "sha256": digest.hexdigest()}}
-    with service.database.write(durable=False) as connection:
-        connection.execute(
-            artifacts.update().where(artifacts.c.id == artifact.id).values(details=details)
+def _part(file: Row) -> Part:
+    packed = (file.object_key, file.object_offset) if file.object_key else None
+    return Part(file.size, name=file.name, sha256=file.sha256, packed=packed)
+
+
+def _members(service: Service, job: Row) -> Iterator[Member]:
+    own = sa.select(files).where(files.c.job_id == job.id).order_by(files.c.position)
+    for start in count(0, _FILES_AT_ONCE):
+        with service.database.read() as connection:
+            query = own.where(files.c.position >= start).limit(_FILES_AT_ONCE)
+            page = connection.execute(query).all()
+        _require_not_superseded(service, job)
+        yield from (Member(file.name, file.crc32, _part(file)) for file in page)
+        if len(page) < _FILES_AT_ONCE:
+            break
+    for name, envelope in packaged_approvals(service, job):
+        yield Member(name, zlib.crc32(envelope), archive.literal(envelope))
+
+
+def _require_not_superseded(service: Service, job: Row) -> None:
+    """Ask after reading `files`, whose rows a batch's retry replaces and an erasure removes."""
+    with service.database.read() as connection:
+        current = connection.scalar(sa.select(jobs.c.manifest_sha256).where(jobs.c.id == job.id))
+    if current != job.manifest_sha256:
+        raise PassingError(
+            "result_superseded", "The job's result was replaced during the call.", "Ask again."
         )
-    return digest.hexdigest()
+
+
+def _measure(service: Service, job: Row, artifact: Row, parts: Zip) -> tuple[str, int]:
+    """The ZIP's digest takes a pass over the files, so it is kept while the ZIP stays the same."""
+    state = [archive.LAYOUT, job.manifest_sha256, job.approval_count]
+    known = artifact.details.get("zip", {})
+    if known.get("state") != state:
+        digest, size = hashlib.sha256(), sum(part.size for part in parts)
+        for chunk in _read(service, artifact, parts, 0, size):
+            digest.update(chunk)
+        known = {"state": state, "sha256": digest.hexdigest(), "size": size}
+        own = artifacts.update().where(artifacts.c.id == artifact.id, artifacts.c.state == "stored")
+        with service.database.write(durable=False) as connection:
+            connection.execute(own.values(details={**artifact.details, "zip": known}))
+    return known["sha256"], known["size"]
 
 
 def _read(
-    service: Service, artifact: Row, parts: list[Part], start: int, stop: int
+    service: Service, artifact: Row, parts: Iterable[Part], start: int, stop: int
 ) -> Iterator[bytes]:
     store = service.region(artifact.region).store
+    neighbours, left = _Neighbours(store), stop - start
     for part, first, last in within_range(parts, start, stop):
+        size = last - first
         if part.name is None:
             yield part.literal[first:last]
-            continue
-        chunks = store.read(f"{artifact.prefix}/{part.name}", first, last)
-        whole = last - first == part.size
-        yield from _checked(chunks, last - first, part.sha256 if whole else None)
+        else:
+            if part.packed:
+                key, offset = part.packed
+                chunks = neighbours.read(key, offset + first, size, left)
+            else:
+                chunks = store.read(f"{artifact.prefix}/{part.name}", first, last)
+            yield from _checked(chunks, size, part.sha256 if size == part.size else None)
+        left -= size
+
+
+class _Neighbours:
+    """Reads files that follow one another in an object with one request to the store."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._next: tuple[str, int] | None = None
+        self._chunks: Iterator[bytes] = iter(())
+        self._waiting = memoryview(b"")
+
+    def read(self, key: str, start: int, size: int, at_most: int) -> Iterator[bytes]:
+        """`at_most` bounds what this and the following calls will ask for together."""
+        if self._next != (key, start):
+            self._chunks = self._store.read(key, start, start + at_most)
+            self._waiting = memoryview(b"")
+        self._next = (key, start + size)
+        while size and (waiting := self._waiting or memoryview(next(self._chunks, b""))):
+            piece, self._waiting = waiting[:size], waiting[size:]
+            size -= len(piece)
+            yield bytes(piece)
 
 
 def _checked(chunks: Iterator[bytes], size: int, sha256: str | None) -> Iterator[bytes]:

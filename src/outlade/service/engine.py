@@ -18,6 +18,7 @@ from dbos import (
 
 from outlade.config.service import ServiceSettings
 from outlade.errors import OutladeError
+from outlade.service.batches.chunks import QUEUE as CHUNKS
 from outlade.service.bell import ring
 from outlade.service.database import Database, database_errors
 from outlade.service.ledger import Change
@@ -123,7 +124,7 @@ class Executor:
         executor_id: str,
         run_task: RunTask,
     ) -> None:
-        self._queues = [_queue(region, workload) for workload in WORKLOADS]
+        self._queues = [_queue(region, workload) for workload in (*WORKLOADS, CHUNKS)]
         self._engine = engine
         self._lock = threading.Lock()
         DBOS(
@@ -146,12 +147,16 @@ class Executor:
 
         DBOS.listen_queues(self._queues)
         DBOS.launch()
+        # A tenant's ceiling on chunks is for each worker, so that more workers speed up one batch.
+        on_each = min(settings.tenant_running, settings.worker_slots)
         for name in self._queues:
+            is_chunks = name == _queue(region, CHUNKS)
             DBOS.register_queue(
                 name,
                 worker_concurrency=settings.worker_slots,
                 global_concurrency=settings.total_running,
-                partition_concurrency=settings.tenant_running,
+                partition_concurrency=None if is_chunks else settings.tenant_running,
+                partition_worker_concurrency=on_each if is_chunks else None,
                 polling_interval_sec=_POLL_SECONDS,
                 on_conflict="always_update",
             )

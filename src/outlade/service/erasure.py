@@ -12,6 +12,7 @@ from outlade.evidence.canonical import JsonObject
 from outlade.evidence.envelope import sign_envelope
 from outlade.evidence.statement import build_statement, describe_signer
 from outlade.service import leases
+from outlade.service.batches.chunks import running_chunks
 from outlade.service.callers import Caller
 from outlade.service.identifiers import time_text
 from outlade.service.ledger import INSTALLATION, Change, changing, within
@@ -93,18 +94,19 @@ def _count(change: Change) -> JsonObject:
         return int(change.execute(sa.select(sa.func.count()).where(own, *conditions)).scalar_one())
 
     stored = artifacts.c.deleted_at.is_(None)
-    kinds = ("result", "snapshot", "upload")
+    kinds = {"results": ["result"], "snapshots": ["snapshot"], "uploads": ["upload", "spreadsheet"]}
     return {
         "jobs": count(jobs),
         "manifests": count(jobs, jobs.c.manifest_sha256.is_not(None)),
         "keys": count(api_keys),
-        **{f"{kind}s": count(artifacts, stored, artifacts.c.kind == kind) for kind in kinds},
+        **{name: count(artifacts, stored, artifacts.c.kind.in_(kinds[name])) for name in kinds},
     }
 
 
 def _still_writing(service: Service, tenant_id: str) -> bool:
     """A silent worker is not waited for. If it wakes, it is fenced and removes what it wrote."""
-    running = {a.worker_id for a in leases.running_attempts(service) if a.tenant_id == tenant_id}
+    writing = (*running_chunks(service), *leases.running_attempts(service))
+    running = {each.worker_id for each in writing if each.tenant_id == tenant_id}
     return any(worker.id in running for worker in leases.live_workers(service))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from outlade.errors import LimitError, PassingError, file_errors
+from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import FileRecord, Provenance
 from outlade.evidence.output import FolderOutput, MemoryOutput
 from outlade.pipeline.capture import Limits, OverCeilingError
@@ -135,19 +136,32 @@ def _record_for_replay(service: Service, made: _Made) -> str | None:
     return None
 
 
-def _record(change: Change, made: _Made, crc32: dict[str, int] | None, expires_at: float) -> None:
-    order, caller, file = made.order, made.order.caller, made.file
+def record_job(
+    change: Change,
+    order: Order,
+    formats: list[str],
+    sealed: Sealed,
+    crc32: dict[str, int] | None,
+    expires_at: float,
+) -> JsonObject:
+    """The row of a job that was done within its request. Without checksums it kept no files."""
     timings = order.stopwatch.read()
     began = timings[0].started_at
-    columns = publishing.result_columns(made.sealed)
-    job = new_job(change, order, list(made.capture.formats), Size(), "inline") | columns
+    columns = publishing.result_columns(sealed)
+    job = new_job(change, order, formats, Size(), "inline") | columns
     job |= {"state": "succeeded" if crc32 else "expired", "stage": None, "stage_since": None}
     job |= {"created_at": began, "started_at": began, "finished_at": change.now, "attempt": 1}
     change.execute(_INSERT_JOB, {**job, "expires_at": expires_at})
     attempt = {"job_id": order.id, "number": 1, "started_at": began, "ended_at": change.now}
     change.execute(_INSERT_ATTEMPT, attempt)
-    publishing.record_manifest(change, order.id, made.sealed, crc32)
+    publishing.record_manifest(change, order.id, sealed, crc32)
     record_timings(change.connection, order.id, 1, timings)
+    return job
+
+
+def _record(change: Change, made: _Made, crc32: dict[str, int] | None, expires_at: float) -> None:
+    order, caller, file = made.order, made.order.caller, made.file
+    job = record_job(change, order, list(made.capture.formats), made.sealed, crc32, expires_at)
     made.widths.learn(change, [file])
     change.audit(
         "answered",
@@ -158,7 +172,7 @@ def _record(change: Change, made: _Made, crc32: dict[str, int] | None, expires_a
         datasets=snapshots.summary(made.capture.tables),
         name=file.name,
         sha256=file.sha256,
-        rows=columns["rows"],
+        rows=job["rows"],
         bytes=file.size,
         manifest=made.sealed.sha256,
         expired=crc32 is None,

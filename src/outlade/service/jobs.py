@@ -8,13 +8,14 @@ import sqlalchemy as sa
 
 from outlade.service import artifacts, scopes
 from outlade.service.admission import check_room, objective_seconds
+from outlade.service.batches import chunks
 from outlade.service.callers import Caller
 from outlade.service.idempotency import idempotency_of
 from outlade.service.ledger import Change, changing
 from outlade.service.paging import PAGE_SIZE, cut
 from outlade.service.refusals import ConflictError, expired, not_found
 from outlade.service.runtime import Service
-from outlade.service.schema import Row, jobs, manifests, tenants
+from outlade.service.schema import Row, jobs, manifests, superseded_manifests, tenants
 from outlade.service.transitions import UNFINISHED, end_job, read_job, requeue, update_job
 
 State = Literal["accepted", "running", "publishing", "succeeded", "failed", "cancelled", "expired"]
@@ -70,12 +71,17 @@ def list_jobs(
 
 def state_of(job: Row, now: float) -> State:
     """A result expires on time, however late the sweep comes for its bytes."""
-    overdue = job.state == "succeeded" and job.expires_at <= now and not job.held
+    overdue = job.finished_at and job.manifest_sha256 and job.expires_at <= now and not job.held
     return "expired" if overdue else job.state
 
 
 def _in_state(state: str, now: float) -> sa.ColumnElement[bool]:
-    overdue = sa.and_(jobs.c.state == "succeeded", jobs.c.expires_at <= now, ~jobs.c.held)
+    overdue = sa.and_(
+        jobs.c.finished_at.is_not(None),
+        jobs.c.expires_at.is_not(None),
+        jobs.c.expires_at <= now,
+        ~jobs.c.held,
+    )
     if state == "expired":
         return sa.or_(jobs.c.state == state, overdue)
     if state in UNFINISHED:
@@ -92,14 +98,23 @@ def require_result(job: Row) -> None:
         )
 
 
-def read_envelope(service: Service, caller: Caller, job_id: str) -> bytes:
+def read_envelope(
+    service: Service, caller: Caller, job_id: str, sha256: str | None = None
+) -> bytes:
+    """With `sha256`, that manifest of the job's, which may be one that a retry superseded."""
     caller.own_tenant()
-    require_result(find_job(service, caller, job_id))
+    job = find_job(service, caller, job_id)
+    require_result(job)
     query = sa.select(manifests.c.envelope).where(manifests.c.job_id == job_id)
+    if sha256 and sha256.lower() != job.manifest_sha256:
+        earlier = superseded_manifests.c
+        query = sa.select(earlier.envelope).where(
+            earlier.job_id == job_id, earlier.sha256 == sha256.lower()
+        )
     with service.database.read() as connection:
         if envelope := connection.scalar(query):
             return bytes(envelope)
-    raise not_found("job")
+    raise not_found("manifest")
 
 
 def cancel_job(
@@ -115,6 +130,7 @@ def cancel_job(
                 f"The job cannot be cancelled; its state is {job.state}.",
                 "Only a job that has not finished can be.",
             )
+        chunks.release_attempt(change, job)
         end_job(change, job.id, "cancelled")
         change.audit("cancelled", job.id, caller.key_id, caller.actor)
 
@@ -136,6 +152,7 @@ def retry_job(
         artifacts.require_pinned(change, job.id)
         objective = change.now + objective_seconds(service, job.workload)
         deadline = job.deadline if job.own_deadline else objective
+        chunks.forget_failed_rows(change, job)
         requeue(change, job, failures=0, error=None, finished_at=None, deadline=deadline)
         change.audit("retried", job.id, caller.key_id, caller.actor)
 

@@ -35,23 +35,27 @@ T = TypeVar("T")
 _PAUSE_SECONDS = 0.25
 
 
-class _TenantAtLimit(Exception):
+class TenantAtLimit(Exception):
     pass
 
 
 def run_job(worker: "Worker", job_id: str, turn: int) -> None:
-    attempt = _insisting(worker, lambda: _begin(worker, job_id, turn))
-    if attempt is None:
-        return
+    if attempt := insisting(worker, lambda: _begin(worker, job_id, turn)):
+        carry_out(worker, attempt, "start")
+
+
+def carry_out(worker: "Worker", attempt: Attempt, step: str) -> None:
+    """A batch's attempt has two steps, and the first may still be tidying up as the next begins."""
+    job_id = attempt.job.id
     with worker.watching(attempt):
         try:
-            name = f"{job_id}.{attempt.number}"
+            name = f"{job_id}.{attempt.number}.{step}"
             scratch = scratch_folder(worker.service, attempt.job.tenant_id, name)
             with file_errors(), scratch as attempt.scratch:
                 KINDS[attempt.job.kind](attempt)
         except Exception as raised:
-            error = _as_ours(raised, job_id)
-            _insisting(worker, lambda: _end(attempt, error))
+            error = as_ours(raised, job_id)
+            insisting(worker, lambda: _end(attempt, error))
             with suppress(OutladeError):  # The sweep removes what is left.
                 remove_orphans(worker.service, attempt.job.region, attempt.prefixes)
 
@@ -79,6 +83,8 @@ def _begin(worker: "Worker", job_id: str, turn: int) -> Attempt | None:
         change.execute(attempts.insert(), row)
         waited = Timing("queue", job.stage_since, max(change.now - job.stage_since, 0))
         record_timings(change.connection, job_id, number, [waited])
+        job = read_job(change, job_id)
+        assert job is not None
     return Attempt(service, job, change.tenant.name, number, worker.pools[job.workload])
 
 
@@ -91,7 +97,7 @@ def _check_running_limit(change: Change, job: Row) -> None:
             jobs.c.workload == job.workload,
         )
         if change.execute(running).scalar_one() >= limit:
-            raise _TenantAtLimit
+            raise TenantAtLimit
 
 
 def _end(attempt: Attempt, error: OutladeError) -> None:
@@ -108,7 +114,7 @@ def _end(attempt: Attempt, error: OutladeError) -> None:
         record_timings(change.connection, job_id, attempt.number, attempt.stopwatch.read(outcome))
 
 
-def _as_ours(error: Exception, job_id: str) -> OutladeError:
+def as_ours(error: Exception, job_id: str) -> OutladeError:
     if isinstance(error, Cancelled):
         return InterruptedWorkError(
             "interrupted", "The worker was stopped during the attempt.", "Retry the job."
@@ -117,11 +123,11 @@ def _as_ours(error: Exception, job_id: str) -> OutladeError:
     return error if isinstance(error, OutladeError) else internal_error()
 
 
-def _insisting(worker: "Worker", change: Callable[[], T]) -> T:
+def insisting(worker: "Worker", change: Callable[[], T]) -> T:
     """Wait out the job database's outage: nobody else would record this."""
     while True:
         try:
             return change()
-        except (PassingError, _TenantAtLimit):
+        except (PassingError, TenantAtLimit):
             if worker.loops.stopped.wait(_PAUSE_SECONDS):
                 raise

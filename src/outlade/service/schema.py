@@ -142,6 +142,8 @@ jobs = sa.Table(
     _optional("snapshot_id"),
     _optional("manifest_sha256"),
     _optional("notices", _JSON),
+    _optional("summary", _JSON),  # A batch's or an import's counts, and what else it shows.
+    _required("approval_count", sa.Integer, default=0),
     _optional("error", _JSON),
     _optional("notify_email"),
     _required("held", sa.Boolean),
@@ -162,13 +164,48 @@ attempts = sa.Table(
     metadata,
     _job_id(primary_key=True),
     _key("number", sa.Integer),
-    _optional("worker_id"),
+    _optional("worker_id"),  # None while a batch's chunks are out.
     _required("started_at", sa.Double),
     _optional("ended_at", sa.Double),  # Until then it may still write.
     _optional("error_class"),
     _optional("error_code"),
     _optional("failed_stage"),
     _partial("attempts_open", "worker_id", where="ended_at is null"),
+)
+
+chunks = sa.Table(
+    "chunks",
+    metadata,
+    _job_id(primary_key=True),
+    _key("attempt", sa.Integer),  # The one that cut it.
+    _key("chunk", sa.Integer),
+    _required("state"),  # waiting, queued, running, done
+    _required("turn", sa.Integer),  # How often it was queued; only the latest turn may run.
+    _required("failures", sa.Integer),
+    _required("rows", sa.Integer),
+    _required("start", sa.BigInteger),  # With the next two, its rows within the attempt's plan.
+    _required("size", sa.BigInteger),
+    _required("sha256"),
+    _required("completed", sa.Integer),
+    _required("failed", sa.Integer),  # 0 again once a retry is asked for.
+    _optional("part_id"),
+)
+
+chunk_attempts = sa.Table(
+    "chunk_attempts",
+    metadata,
+    _job_id(primary_key=True),
+    _key("attempt", sa.Integer),
+    _key("chunk", sa.Integer),
+    _key("turn", sa.Integer),
+    _required("worker_id"),
+    _required("stage"),
+    _required("stage_since", sa.Double),
+    _required("started_at", sa.Double),
+    _optional("ended_at", sa.Double),  # Until then it may still write.
+    _optional("error_class"),
+    _optional("error_code"),
+    _partial("chunk_attempts_open", "worker_id", where="ended_at is null"),
 )
 
 timings = sa.Table(
@@ -191,6 +228,23 @@ manifests = sa.Table(
     _required("envelope", sa.LargeBinary),
 )
 
+superseded_manifests = sa.Table(
+    "superseded_manifests",
+    metadata,
+    _job_id(primary_key=True),
+    _key("sha256"),
+    _required("envelope", sa.LargeBinary),
+)
+
+approvals = sa.Table(
+    "approvals",
+    metadata,
+    _job_id(primary_key=True),
+    _key("number", sa.Integer),
+    _required("statement", _JSON),
+    _required("envelope", sa.LargeBinary),
+)
+
 files = sa.Table(
     "files",
     metadata,
@@ -201,6 +255,8 @@ files = sa.Table(
     _required("size", sa.BigInteger),
     _required("sha256"),
     _optional("crc32", sa.BigInteger),
+    _optional("object_key"),  # For a file that lies among others, outside its result's prefix.
+    _optional("object_offset", sa.BigInteger),
     sa.Index(None, "job_id", "position"),
     sa.Index(None, "sha256"),
 )
@@ -211,7 +267,7 @@ artifacts = sa.Table(
     _key("id"),  # A result has the id of its job.
     _required("tenant_id"),
     _optional("actor"),
-    _required("kind"),  # result, snapshot, upload
+    _required("kind"),  # result, snapshot, upload, spreadsheet, plan, part
     _required("region"),
     _required("prefix"),
     _required("state"),  # writing, stored, expiring, expired

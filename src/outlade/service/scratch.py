@@ -20,7 +20,7 @@ _REQUEST_IDLE_SECONDS = 3600
 
 @contextmanager
 def scratch_folder(service: Service, tenant_id: str, attempt: str | None = None) -> Iterator[Path]:
-    """For the attempt `JOB.NUMBER`, or else for a request."""
+    """For the attempt `JOB.NUMBER.STEP`, a chunk's try, or else for a request."""
     folder = service.scratch / tenant_id / (attempt or f"{_REQUEST}{new_id()}")
     with file_errors():
         folder.mkdir(parents=True)
@@ -46,13 +46,17 @@ def clear_scratch(service: Service) -> int:
     removed = 0
     for folder in folders:
         # An unknown tenant belongs to another job database that shares this home folder.
-        if (state := states.get(folder.parent.name)) is None or folder.name in running:
+        if (state := states.get(folder.parent.name)) is None or _writer(folder) in running:
             continue
         if state != "live" or not folder.name.startswith(_REQUEST) or _is_idle(folder):
             with file_errors():
                 remove_tree(folder)
             removed += 1
     return removed
+
+
+def _writer(folder: Path) -> str:
+    return ".".join(folder.name.split(".")[:2])
 
 
 def _is_idle(folder: Path) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from outlade.errors import InputError
 from outlade.evidence.canonical import JsonObject
-from outlade.pipeline.capture import Limits, Rows, with_columns
+from outlade.pipeline.capture import NO_LIMITS, Limits, Rows, with_columns
 from outlade.service import artifacts
 from outlade.service.attempt import Attempt
 from outlade.service.runtime import Service
@@ -20,7 +20,7 @@ _VERSION = 1
 def checkpointed_tables(attempt: Attempt, rows: Rows) -> tuple[tuple[Table, ...], JsonObject]:
     """The job's rows and the request that gave them. Only its first attempt reads the source."""
     if attempt.job.snapshot_id is None:
-        return _capture(attempt, rows), rows.request
+        return capture(attempt, rows), rows.request
     (snapshot,) = artifacts.by_id(attempt.service, [attempt.job.snapshot_id])
     return load_tables(attempt.service, snapshot, rows, attempt.scratch)
 
@@ -45,16 +45,21 @@ def row_counts(snapshot: Row, rows: Rows) -> dict[str, int]:
     return {table.name: snapshot.details["tables"][name]["rows"] for name, table in names}
 
 
+def load_table(service: Service, snapshot: Row, dataset: str, scratch: Path) -> Table:
+    name = snapshot.details["files"][dataset]
+    folder = service.region(snapshot.region).store.fetch(snapshot.prefix, [name], scratch)
+    table = Table.from_json(snapshot.details["tables"][dataset], folder / name)
+    table.snapshot.check()
+    return table
+
+
 def load_tables(
     service: Service, snapshot: Row, rows: Rows, scratch: Path
 ) -> tuple[tuple[Table, ...], JsonObject]:
     details, datasets = snapshot.details, rows.request["datasets"]
-    names = [details["files"][dataset] for dataset in datasets]
-    folder = service.region(snapshot.region).store.fetch(snapshot.prefix, names, scratch)
     captured, tables = details["request"], []
-    for dataset, name, selection in zip(datasets, names, rows.selections, strict=True):
-        table = Table.from_json(details["tables"][dataset], folder / name)
-        table.snapshot.check()
+    for dataset, selection in zip(datasets, rows.selections, strict=True):
+        table, name = load_table(service, snapshot, dataset, scratch), details["files"][dataset]
         wanted = selection.query.columns
         if wanted and list(wanted) != captured["columns"].get(dataset):
             table = _under_id(with_columns(table, wanted, scratch / name), snapshot.id)
@@ -64,9 +69,9 @@ def load_tables(
     return tuple(tables), {**captured, "datasets": datasets, "columns": columns}
 
 
-def _capture(attempt: Attempt, rows: Rows) -> tuple[Table, ...]:
+def capture(attempt: Attempt, rows: Rows, limits: Limits = NO_LIMITS) -> tuple[Table, ...]:
     # One try: each further one is an attempt of the job, and is recorded as such.
-    captured = rows.capture(attempt.scratch, attempt.progress, Limits(attempts=1)).tables
+    captured = rows.capture(attempt.scratch, attempt.progress, replace(limits, attempts=1)).tables
     snapshot_id = captured[0].snapshot.id
     tables = tuple(_under_id(table, snapshot_id) for table in captured)
     folder = attempt.scratch / "snapshot"

@@ -30,6 +30,10 @@ def check_regions(service: Service, names: list[str]) -> None:
     """Refuse to start on settings that the first job would fail on."""
     for region in map(service.region, names):
         _ = region.catalog, region.store
+    if service.config.templates:
+        from outlade.service.kinds.batch import check_templates
+
+        check_templates(service.config)
 
 
 def check_ready(service: Service) -> None:

@@ -19,6 +19,7 @@ from outlade.service.schema import (
     idempotency_keys,
     jobs,
     outbox,
+    pins,
     sweeps,
     tenants,
     workers,
@@ -107,7 +108,13 @@ def _claim(
         claimed = change.execute(claim.returning(artifacts)).all()
         results = [row.id for row in claimed if row.kind == "result"]
         change.execute(jobs.update().where(jobs.c.id.in_(results)).values(state="expired"))
-    return claimed
+        # A batch's parts go with its result.
+        theirs = sa.select(pins.c.artifact_id).where(pins.c.job_id.in_(results))
+        parts = artifacts.update().where(
+            artifacts.c.id.in_(theirs), artifacts.c.kind == "part", artifacts.c.state == "stored"
+        )
+        parts = parts.values(state="expiring", expires_at=change.now)
+        return [*claimed, *change.execute(parts.returning(artifacts))]
 
 
 def _delete(service: Service, artifact: Row, tally: _Tally) -> bool:
@@ -128,6 +135,7 @@ def _mark(service: Service, tenant_id: str, deleted: list[Row]) -> int:
         )
         mark = mark.values(state="expired", deleted_at=change.now, details={})
         marked = change.execute(mark.returning(artifacts)).all()
+        marked = [row for row in marked if row.kind not in ("plan", "part")]
         for row in marked if change.tenant.state == "live" else ():
             change.audit("expired", row.id, None, row.actor, kind=row.kind, bytes=row.size)
     return len(marked)

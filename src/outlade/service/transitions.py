@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from outlade.config.service import ServiceSettings
 from outlade.errors import CheckError, InputError, OutladeError, PassingError
 from outlade.evidence.canonical import JsonObject
 from outlade.service.ledger import Change
@@ -82,16 +83,25 @@ def close_attempt(change: Change, job_id: str, number: int, **outcome: str | Non
     return bool(change.execute(still_open.values(ended_at=change.now, **outcome)).rowcount)
 
 
-def fail_attempt(change: Change, job: Row, error: OutladeError, stage: str) -> None:
-    """End the job's current attempt, and retry the job if that can help and tries are left."""
-    settings, kind = change.service.settings, error_class(error)
+def retry_delay(settings: ServiceSettings, error: OutladeError, failures: int) -> float | None:
+    """How long to wait before the next try; None if it cannot help or no tries are left."""
+    if not error.retryable or failures >= settings.max_attempts:
+        return None
+    wait = settings.retry_seconds * 4.0 ** (failures - 1) if error_class(error) == "passing" else 0
+    return min(wait, _LONGEST_WAIT_SECONDS)
+
+
+def fail_attempt(
+    change: Change, job: Row, error: OutladeError, stage: str, *, final: bool = False
+) -> None:
+    """End the job's current attempt, and retry the job unless this is `final` or that cannot be."""
+    kind = error_class(error)
     outcome = {"error_class": kind, "error_code": error.code, "failed_stage": stage}
     close_attempt(change, job.id, job.attempt, **outcome)
     failures = job.failures + (kind != "interrupted")
     details: JsonObject = {"attempt": job.attempt, **outcome}
-    if error.retryable and failures < settings.max_attempts:
-        wait = settings.retry_seconds * 4 ** (failures - 1) if kind == "passing" else 0
-        requeue(change, job, delay=min(wait, _LONGEST_WAIT_SECONDS), failures=failures)
+    if not final and (delay := retry_delay(change.service.settings, error, failures)) is not None:
+        requeue(change, job, delay=delay, failures=failures)
         change.audit("attempt_failed", job.id, None, job.actor, **details)
         return
     reported = {"code": error.code, "message": error.message, "remedy": error.remedy}

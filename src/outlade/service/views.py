@@ -8,15 +8,17 @@ from pydantic import BaseModel
 
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import Notice
+from outlade.service.approvals import Approval, describe_approval
 from outlade.service.callers import Caller
 from outlade.service.identifiers import optional_time_text, time_text
 from outlade.service.jobs import State, find_job, state_of
 from outlade.service.links import has_files, make_link
 from outlade.service.paging import PAGE_SIZE, Page, cut
 from outlade.service.runtime import Service
-from outlade.service.schema import Row, attempts, files, outbox
+from outlade.service.schema import Row, approvals, attempts, files, outbox
 
 _FILES_SHOWN = 100
+_APPROVALS_SHOWN = 100
 
 
 class File(BaseModel):
@@ -27,7 +29,7 @@ class File(BaseModel):
 
 
 class Progress(BaseModel):
-    """Rows or pages of the current stage."""
+    """Rows or pages of the current stage; of a batch, its completed rows throughout."""
 
     done: int
     total: int | None
@@ -50,6 +52,13 @@ class Failure(BaseModel):
     stage: str
 
 
+class FailedRow(BaseModel):
+    row: int
+    key: str
+    error_class: str
+    message: str
+
+
 class Delivery(BaseModel):
     event_id: str
     channel: str
@@ -65,6 +74,9 @@ class Job(BaseModel):
     state: State
     stage: str | None
     progress: Progress
+    counts: dict[str, int] | None
+    """What became of a batch's or an import's rows."""
+    failed_rows: list[FailedRow]
     tenant: str
     actor: str | None
     region: str
@@ -88,6 +100,8 @@ class Job(BaseModel):
     file_count: int
     files: list[File]
     package_url: str | None
+    approval_count: int
+    approvals: list[Approval]
 
 
 def get_job(service: Service, caller: Caller, job_id: str, origin: str = "") -> Job:
@@ -98,7 +112,13 @@ def get_job(service: Service, caller: Caller, job_id: str, origin: str = "") -> 
 def describe_jobs(service: Service, caller: Caller, rows: Sequence[Row], origin: str) -> list[Job]:
     published = [job for job in rows if job.manifest_sha256]
     first_files = sa.and_(files.c.listed, files.c.position < _FILES_SHOWN)
+    # An operator reads no tenant's data, which people's names and rows' keys are.
+    sees_data = caller.role != "operator"
+    approved = [job for job in rows if job.approval_count and sees_data]
     with service.database.read() as connection:
+        given = _by_job(
+            connection, approved, approvals.c.number, approvals.c.number <= _APPROVALS_SHOWN
+        )
         tried = _by_job(connection, rows, attempts.c.number)
         sent = _by_job(connection, rows, outbox.c.id)
         listed = _by_job(connection, published, files.c.position, first_files)
@@ -109,6 +129,8 @@ def describe_jobs(service: Service, caller: Caller, rows: Sequence[Row], origin:
             attempts=[_attempt(row) for row in tried[job.id]],
             delivery=[Delivery(**row._mapping) for row in sent[job.id]],
             files=[_file(service, caller, job, row, origin) for row in listed[job.id]],
+            approvals=[describe_approval(row, job) for row in given[job.id]],
+            failed_rows=(job.summary or {}).get("failed_rows", []) if sees_data else [],
             package_url=_link(service, caller, job, None, origin),
         )
         for job in rows
@@ -156,10 +178,25 @@ def _plain_fields(job: Row) -> JsonObject:
     return {
         **{name: getattr(job, name) for name in (*same.split(), "rows", "pages", "bytes")},
         **{name: optional_time_text(getattr(job, name)) for name in times.split()},
-        "progress": Progress(done=job.progress_done or 0, total=job.progress_total),
+        **_progress(job),
+        "approval_count": job.approval_count,
         "notices": job.notices or [],
         "snapshot": job.snapshot_id,
         "file_count": job.file_count or 0,
+    }
+
+
+def _progress(job: Row) -> JsonObject:
+    counts = job.summary["counts"] if job.summary else None
+    if job.kind != "batch":
+        progress = Progress(done=job.progress_done or 0, total=job.progress_total)
+        return {"progress": progress, "counts": counts}
+    if counts is None:
+        return {"progress": Progress(done=0, total=job.rows), "counts": None}
+    remaining = counts["cancelled"] if job.finished_at is None else 0
+    return {
+        "progress": Progress(done=counts["completed"], total=counts["accepted"]),
+        "counts": {**counts, "cancelled": counts["cancelled"] - remaining, "remaining": remaining},
     }
 
 

@@ -14,17 +14,20 @@ from outlade import __version__
 from outlade.isolate.pool import Pool
 from outlade.service import bell, leases
 from outlade.service.attempt import Attempt
+from outlade.service.batches.chunks import QUEUE as CHUNKS
+from outlade.service.batches.runner import BackgroundPool, ChunkWatch, run_chunk
 from outlade.service.engine import WORKLOADS, Executor
 from outlade.service.identifiers import new_id
 from outlade.service.kinds import PRELOAD
 from outlade.service.loops import Loops, log, log_fault, logging_faults
 from outlade.service.runner import run_job
 from outlade.service.runtime import Service
-from outlade.service.schema import jobs, workers
+from outlade.service.schema import attempts, jobs, workers
 from outlade.service.scratch import clear_scratch
 from outlade.service.transitions import owns
+from outlade.templates.compiler import LIBRARIES
 
-TASKS: dict[str, Callable[..., None]] = {"job": run_job}
+TASKS: dict[str, Callable[..., None]] = {"job": run_job, "chunk": run_chunk}
 """What `Engine.enqueue` can name. Each is called with the worker and the task's arguments."""
 
 _WATCH_SECONDS = 0.25
@@ -46,8 +49,12 @@ class Worker:
             )
             for workload in WORKLOADS
         }
+        self.pools[CHUNKS] = BackgroundPool(
+            settings.worker_slots, memory_mb=settings.render_memory_mb, preload=LIBRARIES
+        )
+        self.chunks = ChunkWatch(service, self.id)
         self._started_at = service.clock()
-        self._attempts: dict[tuple[str, int], Attempt] = {}
+        self._attempts: set[Attempt] = set()
         self._unknown: set[tuple[str, int]] = set()
         self._lookout = leases.Lookout(service)
 
@@ -79,11 +86,11 @@ class Worker:
     @contextmanager
     def watching(self, attempt: Attempt) -> Iterator[None]:
         """Report an attempt's progress, and stop it once it has lost its job."""
-        self._attempts[attempt.job.id, attempt.number] = attempt
+        self._attempts.add(attempt)
         try:
             yield
         finally:
-            del self._attempts[attempt.job.id, attempt.number]
+            self._attempts.remove(attempt)
 
     def _run_task(self, task: str, arguments: list[Any]) -> None:
         try:
@@ -97,7 +104,7 @@ class Worker:
         database = self.service.database
         changing = {
             "state": "draining" if self.draining.is_set() else "working",
-            "busy": len(self._attempts),
+            "busy": len(self._attempts) + len(self.chunks),
             "peak_bytes": max(pool.peak_bytes for pool in self.pools.values()),
             "seen_at": database.now,
         }
@@ -115,7 +122,8 @@ class Worker:
             connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=changing))
 
     def _watch(self) -> None:
-        for attempt in list(self._attempts.values()):
+        self.chunks.watch()
+        for attempt in list(self._attempts):
             with self.service.database.read() as connection:
                 job = connection.execute(sa.select(jobs).where(jobs.c.id == attempt.job.id)).first()
             if job is None or not owns(job, attempt.number):
@@ -125,7 +133,15 @@ class Worker:
             if (job.stage, job.progress_done or 0) == (stopwatch.stage, done):
                 continue
             unchanged = jobs.update().where(
-                jobs.c.id == job.id, jobs.c.attempt == attempt.number, jobs.c.state == job.state
+                jobs.c.id == job.id,
+                jobs.c.attempt == attempt.number,
+                jobs.c.state == job.state,
+                # Once it is handed out, a batch's chunks report for it.
+                sa.exists().where(
+                    attempts.c.job_id == job.id,
+                    attempts.c.number == attempt.number,
+                    attempts.c.worker_id == self.id,
+                ),
             )
             stage = {"stage": stopwatch.stage, "stage_since": stopwatch.since}
             with self.service.database.write(durable=False) as connection:
@@ -141,12 +157,14 @@ class Worker:
             executor.take_over(silent)
         engine.restart_abandoned()
         self._give_up_unknown()
+        self.chunks.give_up_unknown()
 
     def _give_up_unknown(self) -> None:
         """An attempt can be in our name and unknown to us, if the answer to its commit was lost."""
         running = leases.running_attempts(self.service)
         own = {(row.job_id, row.number): row for row in running if row.worker_id == self.id}
-        suspects, self._unknown = self._unknown, set(own) - set(self._attempts)
+        known = {(attempt.job.id, attempt.number) for attempt in list(self._attempts)}
+        suspects, self._unknown = self._unknown, set(own) - known
         for key in suspects & self._unknown:
             leases.give_up_attempt(self.service, own[key])
 
@@ -154,7 +172,9 @@ class Worker:
         """Let running attempts finish, and hand back those that take too long."""
         self.draining.set()
         seconds = self.service.settings.drain_seconds
-        log.info("worker %s is draining %d attempts", self.id, len(self._attempts))
+        log.info(
+            "worker %s is draining %d attempts", self.id, len(self._attempts) + len(self.chunks)
+        )
         timer = threading.Timer(seconds, self._interrupt)
         timer.start()
         executor.stop(math.ceil(seconds) + _HAND_BACK_SECONDS)
@@ -166,5 +186,6 @@ class Worker:
             connection.execute(workers.delete().where(workers.c.id == self.id))
 
     def _interrupt(self) -> None:
-        for attempt in list(self._attempts.values()):
+        self.chunks.interrupt()
+        for attempt in list(self._attempts):
             attempt.stop.set()

@@ -11,12 +11,15 @@ from outlade.web.console import pages
 from outlade.web.description import describe
 from outlade.web.problems import answer_with_problems
 from outlade.web.routes import (
+    approvals,
     audit,
+    batches,
     casefiles,
     console_links,
     downloads,
     exports,
     health,
+    imports,
     jobs,
     previews,
     tenants,
@@ -30,6 +33,9 @@ ROUTERS = [
         jobs,
         downloads,
         casefiles,
+        batches,
+        imports,
+        approvals,
         previews,
         audit,
         tenants,

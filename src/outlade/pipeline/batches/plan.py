@@ -1,11 +1,14 @@
 """A batch before any rendering: its snapshot, its pinned template and each row's file name."""
 
+import json
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+
+import pyarrow as pa
 
 from outlade.errors import InputError, LimitError
 from outlade.evidence.canonical import JsonObject
@@ -21,8 +24,6 @@ from outlade.templates.pinning import Template
 from outlade.typeset.faces import font_files
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from outlade.config.templates import TemplateSettings
 
 T = TypeVar("T")
@@ -31,6 +32,7 @@ MAX_ROWS = 250_000
 """Signed and stamped, this many still fit in a manifest that `verify` will read."""
 MAX_KEY_LENGTH = 500
 ROW_SECONDS = 60.0
+_ABOUT = b"outlade.excerpt"
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,10 @@ class BatchOptions:
     def from_settings(cls, settings: "TemplateSettings") -> "BatchOptions":
         seconds = settings.row_seconds or ROW_SECONDS
         return cls(settings.key, settings.nested, settings.accessible, seconds)
+
+    @classmethod
+    def from_json(cls, fields: JsonObject) -> "BatchOptions":
+        return cls(**{**fields, "nested": tuple(fields["nested"])})
 
 
 @dataclass(frozen=True)
@@ -90,17 +96,28 @@ class Plan:
 
     def read(self, numbers: Sequence[int]) -> Iterator[Row]:
         """These rows, whose numbers must ascend, in one pass over the snapshot."""
-        done = passed = 0
-        for batch in self.table.snapshot.batches():
-            end = bisect_right(numbers, passed + batch.num_rows)
-            for piece in in_groups(numbers[done:end], 256):
-                taken = batch.take([number - passed - 1 for number in piece])
-                keys = _keys_in(taken, self.table.snapshot, self.key)
-                for number, key, values in zip(piece, keys, taken.to_pylist(), strict=True):
-                    yield Row(number, key, self.renamed.get(key, f"{key}.pdf"), values)
-            done, passed = end, passed + batch.num_rows
-            if done == len(numbers):
-                return
+        for piece, batch in self._taken(numbers, 256):
+            yield from self._rows(piece, batch, self.renamed)
+
+    def excerpts(self, numbers: Sequence[int], size: int) -> Iterator[tuple[int, bytes]]:
+        """These rows, `size` or fewer at a time, for a reader that lacks the snapshot.
+
+        Each excerpt comes with its count of rows. It is Arrow IPC, and names its rows' files.
+        """
+        options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+        for piece, batch in self._taken(numbers, size):
+            keys = _keys_in(batch, self.table.snapshot, self.key)
+            renamed = {key: self.renamed[key] for key in keys if key in self.renamed}
+            about = json.dumps({"version": 1, "numbers": piece, "renamed": renamed})
+            batch, sink = batch.replace_schema_metadata({_ABOUT: about}), pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, batch.schema, options=options) as writer:
+                writer.write_batch(batch)
+            yield len(piece), sink.getvalue().to_pybytes()
+
+    def read_excerpt(self, data: bytes) -> list[Row]:
+        (batch,) = pa.ipc.open_stream(data)
+        about = json.loads(batch.schema.metadata[_ABOUT])
+        return list(self._rows(about["numbers"], batch, about["renamed"]))
 
     def to_json(self) -> JsonObject:
         """All but the snapshot's data and the template's files."""
@@ -115,14 +132,32 @@ class Plan:
 
     @classmethod
     def from_json(cls, fields: JsonObject, data: Path | bytes, template_folder: Path) -> "Plan":
-        options = {**fields["options"], "nested": tuple(fields["options"]["nested"])}
         return cls(
             Table.from_json(fields["table"], data),
             Template.from_json(fields["template"], template_folder),
-            BatchOptions(**options),
+            BatchOptions.from_json(fields["options"]),
             fields["key"],
             fields["renamed"],
         )
+
+    def _taken(
+        self, numbers: Sequence[int], size: int
+    ) -> Iterator[tuple[list[int], pa.RecordBatch]]:
+        done = passed = 0
+        for batch in self.table.snapshot.batches():
+            end = bisect_right(numbers, passed + batch.num_rows)
+            for piece in in_groups(numbers[done:end], size):
+                yield piece, batch.take([number - passed - 1 for number in piece])
+            done, passed = end, passed + batch.num_rows
+            if done == len(numbers):
+                return
+
+    def _rows(
+        self, numbers: Sequence[int], batch: pa.RecordBatch, renamed: Mapping[str, str]
+    ) -> Iterator[Row]:
+        keys = _keys_in(batch, self.table.snapshot, self.key)
+        for number, key, values in zip(numbers, keys, batch.to_pylist(), strict=True):
+            yield Row(number, key, renamed.get(key, f"{key}.pdf"), values)
 
 
 def capture_plan(
@@ -153,12 +188,16 @@ def plan_batch(table: Table, template: Template, options: BatchOptions) -> Plan:
     if unknown := [name for name in (key, *options.nested) if name not in names]:
         raise unknown_column(unknown[0], names)
     if snapshot.rows > MAX_ROWS:
-        raise LimitError(
-            "batch_too_large",
-            f"{table.name} has more than the {MAX_ROWS:,} rows that a batch can hold.",
-            "Run it in parts, with a parameter that selects each.",
-        )
+        raise too_many_rows(table.name)
     return Plan(table, template, options, key, _renamed(_distinct_keys(snapshot, key)))
+
+
+def too_many_rows(name: str) -> LimitError:
+    return LimitError(
+        "batch_too_large",
+        f"{name} has more than the {MAX_ROWS:,} rows that a batch can hold.",
+        "Run it in parts, with a parameter that selects each.",
+    )
 
 
 def in_groups(items: Iterable[T], size: int) -> Iterator[list[T]]:
@@ -167,7 +206,7 @@ def in_groups(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield group
 
 
-def _keys_in(batch: "pa.RecordBatch", snapshot: Snapshot, key: str) -> list[str]:
+def _keys_in(batch: pa.RecordBatch, snapshot: Snapshot, key: str) -> list[str]:
     """As a CSV export would spell them."""
     column = next(column for column in snapshot.columns if column.name == key)
     keys: list[str] = column_text(batch.column(key), column, "UTC").to_pylist()

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 
 from outlade.service.attempt import Attempt
-from outlade.service.kinds import export, merge, split
+from outlade.service.kinds import batch, export, imports, merge, split
 
 KINDS: dict[str, Callable[[Attempt], None]] = {
     "export": export.run,
+    "batch": batch.run,
+    "import": imports.run,
     "merge": merge.run,
     "split": split.run,
 }

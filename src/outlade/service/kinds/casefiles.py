@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from outlade.casefile.request import Check
+from outlade.errors import InputError
 from outlade.evidence.trust import Trust
 from outlade.pipeline.stages import Work
 from outlade.service.attempt import Attempt
@@ -20,6 +21,12 @@ from outlade.service.schema import Row
 def find_parent(service: Service, caller: Caller, manifest_sha256: str) -> Row:
     """The job whose package a split or an amendment starts from."""
     job = find_by_manifest(service, caller, manifest_sha256)
+    if job.kind == "batch":
+        raise InputError(
+            "not_a_bundle",
+            "That manifest is of a batch, not of a bundle.",
+            "Upload the PDF that you mean, and name that document.",
+        )
     if not has_files(job, service.clock()):
         raise expired("bundle")
     return job

@@ -50,9 +50,11 @@ def list_files(
 
 
 @router.get("/{job_id}/manifest")
-def get_manifest(call: CurrentCall, job_id: str) -> Response:
-    """The DSSE envelope. It outlasts the files."""
-    envelope = jobs.read_envelope(call.service, call.caller, job_id)
+def get_manifest(
+    call: CurrentCall, job_id: str, sha256: Annotated[Id | None, Query()] = None
+) -> Response:
+    """The DSSE envelope. It outlasts the files. `sha256` names one that a retry superseded."""
+    envelope = jobs.read_envelope(call.service, call.caller, job_id, sha256)
     return Response(envelope, media_type="application/json")
 
 

@@ -131,6 +131,8 @@ def upgrade() -> None:
         sa.Column("snapshot_id", sa.Text(), nullable=True),
         sa.Column("manifest_sha256", sa.Text(), nullable=True),
         sa.Column("notices", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("summary", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("approval_count", sa.Integer(), nullable=False),
         sa.Column("error", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("notify_email", sa.Text(), nullable=True),
         sa.Column("held", sa.Boolean(), nullable=False),
@@ -256,6 +258,8 @@ def upgrade() -> None:
         sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("sha256", sa.Text(), nullable=False),
         sa.Column("crc32", sa.BigInteger(), nullable=True),
+        sa.Column("object_key", sa.Text(), nullable=True),
+        sa.Column("object_offset", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(
             ["job_id"], ["jobs.id"], name=op.f("files_job_id_fk"), ondelete="CASCADE"
         ),
@@ -326,6 +330,75 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("job_id", "artifact_id", name=op.f("pins_pk")),
     )
     op.create_index(op.f("pins_by_artifact_id"), "pins", ["artifact_id"], unique=False)
+    op.create_table(
+        "approvals",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("statement", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("envelope", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("approvals_job_id_fk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "number", name=op.f("approvals_pk")),
+    )
+    op.create_table(
+        "superseded_manifests",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("envelope", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("superseded_manifests_job_id_fk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "sha256", name=op.f("superseded_manifests_pk")),
+    )
+    op.create_table(
+        "chunks",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("attempt", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("chunk", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("turn", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("rows", sa.Integer(), nullable=False),
+        sa.Column("start", sa.BigInteger(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("completed", sa.Integer(), nullable=False),
+        sa.Column("failed", sa.Integer(), nullable=False),
+        sa.Column("part_id", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("chunks_job_id_fk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "attempt", "chunk", name=op.f("chunks_pk")),
+    )
+    op.create_table(
+        "chunk_attempts",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("attempt", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("chunk", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("turn", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("worker_id", sa.Text(), nullable=False),
+        sa.Column("stage", sa.Text(), nullable=False),
+        sa.Column("stage_since", sa.Double(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=False),
+        sa.Column("ended_at", sa.Double(), nullable=True),
+        sa.Column("error_class", sa.Text(), nullable=True),
+        sa.Column("error_code", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("chunk_attempts_job_id_fk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint(
+            "job_id", "attempt", "chunk", "turn", name=op.f("chunk_attempts_pk")
+        ),
+    )
+    op.create_index(
+        "chunk_attempts_open",
+        "chunk_attempts",
+        ["worker_id"],
+        unique=False,
+        sqlite_where=sa.text("ended_at is null"),
+        postgresql_where=sa.text("ended_at is null"),
+    )
     op.create_table(
         "timings",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
