@@ -16,6 +16,7 @@ from outlade.casefile.ranges import by_label, by_position, by_size
 from outlade.casefile.request import Document, SplitRule, parse_size
 from outlade.pipeline.split import SplitWork
 from tests.support import casefiles as make
+from tests.support.authority import CertificateAuthority, write_signing_config
 from tests.support.casefiles import bundle, first_lines, new_pdf, parts, plain, read, refused, save
 from tests.support.packages import zip_of
 from tests.support.tools import run_outlade, run_tool
@@ -200,3 +201,17 @@ def test_a_manifests_ranges_give_back_every_page(pages):
         for document, page, style in pages
     ]
     assert read_file(json.loads(json.dumps(describe_file(records)))) == records
+
+
+def test_a_bundle_that_was_sealed_with_a_certificate_is_split_and_amended(tmp_path, merge, split):
+    certificate = CertificateAuthority(tmp_path).issue().write_pem(tmp_path / "seal.pem")
+    config = write_signing_config(tmp_path / "sealing.toml", certificate=certificate)
+    sealed = merge(make.scan(tmp_path / "a.pdf", 8, 100), numbering="pages", config=config)
+    result = split(sealed.path, max_size="70kB", config=config)
+    later = merge(plain(tmp_path / "late.pdf"), amend=sealed.path, config=config)
+    assert len(parts(result)) > 1
+    assert max(part.stat().st_size for part in parts(result)) <= 70_000
+    for path in (*parts(result), bundle(later)):
+        assert [field["/FT"] for field in read(path).get_fields().values()] == ["/Sig"]
+    assert read(bundle(later)).page_labels[-1] == "9"
+    assert not (later.path / "originals").exists()
