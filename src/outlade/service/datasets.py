@@ -52,6 +52,11 @@ def list_datasets(service: Service, caller: Caller) -> list[Dataset]:
     ]
 
 
+def whole_datasets(service: Service, caller: Caller) -> list[Dataset]:
+    """Those of which the caller may see every column, as a template or an import's schema does."""
+    return [own for own in list_datasets(service, caller) if not _grant(caller, own.name).columns]
+
+
 def describe_dataset(service: Service, caller: Caller, name: str) -> DescribedDataset:
     """With its columns, for which the source is asked."""
     region = service.region(caller.own_tenant().region)
