@@ -43,7 +43,9 @@ def test_no_route_reaches_another_tenants_or_actors_things(api, shared, app_sour
     alice = shared.api(shared.server, api.tenant, actor="alice")
     job = alice.run({"datasets": ["contracts"]})
     document = alice.post("/v1/documents", content=blank_pdf()).json()["id"]
-    named = {"job_id": job["id"], "name": "contracts.csv", "document_id": document}
+    named = {"job_id": job["id"], "name": "contracts.csv", "document_id": document, "number": "1"}
+    approval = {"sha256": job["files"][0]["sha256"]}
+    assert alice.post(f"/v1/jobs/{job['id']}/approvals", json=approval).status_code == 201
     bodies = [
         ("/v1/exports", {"datasets": ["contracts"], "snapshot": job["snapshot"]}),
         ("/v1/estimates", {"datasets": ["contracts"], "snapshot": job["snapshot"]}),
@@ -62,7 +64,8 @@ def test_no_route_reaches_another_tenants_or_actors_things(api, shared, app_sour
     ):
         for method, path in ROUTES:
             if "_id}" in path:
-                answer = stranger.request(method, fill(path, **named), json={})
+                body = approval if path.endswith("/approvals") else {}
+                answer = stranger.request(method, fill(path, **named), json=body)
                 assert answer.status_code == 404, (method, path)
         for path, body in bodies:
             assert refusal(stranger.post(path, json=body)) == (404, "not_found"), path
