@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from outlade.casefile.request import Bates, Document
     from outlade.errors import OutladeError
     from outlade.pipeline.batch import batch
     from outlade.pipeline.export import export
@@ -14,10 +15,23 @@ if TYPE_CHECKING:
     from outlade.pipeline.verify import verify
 
 __version__ = "0.1.0"
-__all__ = ["OutladeError", "batch", "export", "merge", "read_table", "split", "trace", "verify"]
+__all__ = [
+    "Bates",
+    "Document",
+    "OutladeError",
+    "batch",
+    "export",
+    "merge",
+    "read_table",
+    "split",
+    "trace",
+    "verify",
+]
 
 # Loaded on first use, so that verifying a package does not wait for Arrow or a PDF library.
 _MODULES = {
+    "Bates": "outlade.casefile.request",
+    "Document": "outlade.casefile.request",
     "OutladeError": "outlade.errors",
     "batch": "outlade.pipeline.batch",
     "export": "outlade.pipeline.export",
