@@ -16,7 +16,7 @@ from tests.support.tools import run_outlade
 SCHEMA = {
     "fields": [
         {"name": "code", "constraints": {"required": True, "unique": True}},
-        {"name": "qty", "type": "integer"},
+        {"name": "qty", "type": "integer", "constraints": {"maximum": 2**63 - 1}},
         {"name": "price", "type": "number", "constraints": {"minimum": 0.1}},
         {"name": "due", "type": "date"},
     ]
@@ -135,6 +135,7 @@ def test_what_is_wrong_or_unclear_is_refused_by_name_and_leaves_nothing(api, sha
         (bytes(10**7 + 1), {}, 413, "body_too_large"),
     ):
         assert refusal(send(api, data, **query)) == (status, code), query
+    assert refusal(api.post("/v1/imports", files={"file": ORDERS})) == (400, "malformed_request")
     assert api.read("/v1/jobs")["items"] == []
     (tenant,) = shared.sql("select id from tenants where name = :name", name=api.tenant)
     assert not [path for path in (*shared.stored(), *shared.scratch()) if tenant.id in str(path)]

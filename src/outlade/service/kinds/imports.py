@@ -130,7 +130,7 @@ def run(attempt: Attempt) -> None:
     if sha256_of(path) != request.sha256:
         raise damaged_file()
     output, contents = attempt.render(_work(path, request, upload.details["schema"]))
-    contents = _noting_rejects(contents)
+    contents = _for_manifest(contents)
     attempt.publish(output, contents, lambda change: _summarise(change, job.id, contents))
 
 
@@ -182,7 +182,7 @@ def _try_at_once(service: Service, order: Order, work: ImportWork) -> str | None
         order.stopwatch.enter("render")
         if (contents := _read_if_small(service, work, output)) is None:
             return None
-        contents = _noting_rejects(contents)
+        contents = _for_manifest(contents)
         order.stopwatch.enter("sign")
         tenant, caller = order.tenant, order.caller
         who = Provenance(order.id, tenant=tenant.name, actor=caller.actor, region=tenant.region)
@@ -224,8 +224,10 @@ def _read_if_small(service: Service, work: ImportWork, output: FolderOutput) -> 
     return found
 
 
-def _noting_rejects(contents: Contents) -> Contents:
-    counts = contents.details["rows"]
+def _for_manifest(contents: Contents) -> Contents:
+    """With a notice of any rejected rows, and a schema's 64-bit bounds as text."""
+    request = json.loads(json.dumps(contents.request), parse_int=_exact)
+    contents, counts = replace(contents, request=request), contents.details["rows"]
     if not counts["rejected"]:
         return contents
     notice = Notice(
@@ -234,6 +236,11 @@ def _noting_rejects(contents: Contents) -> Contents:
         " each with its reason, to correct and send again.",
     )
     return replace(contents, notices=(notice, *contents.notices))
+
+
+def _exact(digits: str) -> int | str:
+    """Canonical JSON has only the integers that a float can hold."""
+    return int(digits) if abs(int(digits)) < 2**53 else digits
 
 
 def _summarise(change: Change, job_id: str, contents: Contents) -> None:

@@ -11,6 +11,7 @@ from outlade.intake.request import REJECTED
 from outlade.intake.schema import bad_schema
 from outlade.service.jobs import find_job
 from outlade.service.kinds import imports
+from outlade.service.refusals import MalformedError
 from outlade.service.scratch import scratch_folder
 from outlade.service.views import File, Job, get_job
 from outlade.web.answers import accepted
@@ -52,6 +53,13 @@ class Imported(BaseModel):
 async def create_import(call: CurrentCall, query: Annotated[ImportQuery, Query()]) -> Response:
     """The body is the file. A small one is answered with its rows; any other becomes a job."""
     service, caller, request = call.service, call.caller, _request(query)
+    if call.request.headers.get("content-type", "").lower().startswith("multipart/"):
+        # A form's boundaries would pass for a title and a last row.
+        raise MalformedError(
+            "malformed_request",
+            "The body is a form, not the file itself.",
+            "Send the file's bytes as the body, as `curl --data-binary @FILE` does.",
+        )
     with scratch_folder(service, caller.own_tenant().id) as scratch:
         await call.receive_file(scratch / "upload", service.settings.upload_bytes)
         arguments = (service, caller, scratch / "upload", request, call.idempotency_key)
@@ -61,7 +69,7 @@ async def create_import(call: CurrentCall, query: Annotated[ImportQuery, Query()
 
 def _request(query: ImportQuery) -> imports.ImportRequest:
     asked = query.model_dump(exclude={"schema_text", "notify"})
-    asked["notify"] = query.notify and {"email": query.notify}
+    asked["notify"] = None if query.notify is None else {"email": query.notify}
     asked["table_schema"] = None if query.schema_text is None else _parsed(query.schema_text)
     try:
         return imports.ImportRequest(**asked)
