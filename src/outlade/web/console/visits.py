@@ -1,7 +1,6 @@
 """What every request to the console goes through: its session, forgery checks and headers."""
 
 import hmac
-import re
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from functools import cache
@@ -48,16 +47,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-# A shared remedy may speak to the author of a program or a command line.
-_FOR_PROGRAMS = re.compile(r"(^|\s)--[a-z]|Outlade-[A-Z]|`params`")
-_REMEDIES = {
-    "not_found": "It may have been removed, or it belongs to someone else.",
-    "bad_range": "Write positions like 10-12, or printed numbers like A3-A7.",
-    "pdf_locked": "Enter its password. It is used once, and not kept.",
-    "missing_actor": "Choose whom you act for, under Switch.",
-    "missing_parameter": "Fill it in.",
-    "wrong_key_role": "Sign in with another key.",
-}
 
 
 @cache
@@ -71,17 +60,8 @@ def _templates() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {function.__name__: function for function in wording.FILTERS}
-    environment.filters["remedy"] = _remedy
     environment.globals |= wording.TABLES
     return environment
-
-
-def _remedy(error: OutladeError) -> str:
-    if error.code in _REMEDIES:
-        return _REMEDIES[error.code]
-    if error.code == "bad_option" and _FOR_PROGRAMS.search(error.remedy):
-        return "Change the choices in the form."
-    return error.remedy
 
 
 @dataclass

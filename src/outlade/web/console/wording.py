@@ -2,10 +2,14 @@
 
 import base64
 import json
+import math
+import re
 from datetime import UTC, datetime
 from typing import Any
 
 from markupsafe import Markup
+
+from outlade.errors import OutladeError
 
 KINDS = {
     "export": "Export",
@@ -24,14 +28,12 @@ STATES = {
     "expired": "Expired",
 }
 STAGES = {
-    "admission": "Accept the request",
-    "queue": "Wait for a worker",
-    "capture": "Capture the source",
-    "render": "Write the files",
-    "check": "Check them against the source",
-    "sign": "Sign the manifest",
-    "store": "Store the result",
-    "delivery": "Send notifications",
+    "queue": "Waiting for a worker",
+    "capture": "Capturing the source",
+    "render": "Writing the files",
+    "check": "Checking the files",
+    "sign": "Signing",
+    "store": "Storing",
 }
 FAULTS = {
     "passing": "a passing fault",
@@ -50,6 +52,29 @@ FORMATS = {
     "jsonl": ("JSON Lines", "For programs"),
 }
 PROFILES = {"england-wales": "England and Wales e-bundle", "us-efiling": "US e-filing"}
+OPTIONS = {
+    "sheet": "Sheet",
+    "header_row": "Header row",
+    "date_order": "Date order",
+    "decimal": "Decimal mark",
+    "timezone": "Time zone",
+    "first_year": "First year",
+    "encoding": "Encoding",
+    "delimiter": "Delimiter",
+    "totals": "Totals row",
+    "pad_rows": "Fill short rows",
+    "exact": "Keep every row and space",
+}
+_IMPORT_FLAG = re.compile(rf"(?<!\S)--({'|'.join(OPTIONS).replace('_', '-')})(?![\w-])")
+# These remedies otherwise speak to the author of a program or of a command line.
+_REMEDIES = {
+    "not_found": "It may have been removed, or it belongs to someone else.",
+    "bad_range": "Write positions like 10-12, or printed numbers like A3-A7.",
+    "pdf_locked": "Enter its password. It is used once, and not kept.",
+    "missing_actor": "Choose whom you act for, under Switch.",
+    "missing_parameter": "Fill it in.",
+    "wrong_key_role": "Sign in with another key.",
+}
 
 
 def number(value: float | None) -> str:
@@ -76,9 +101,7 @@ def duration(seconds: float | None) -> str:
         return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
     for most, unit, scale in ((90, "s", 1), (5400, "min", 60), (172_800, "h", 3600)):
         if seconds < most:
-            return f"{seconds / scale:.{1 if seconds < 10 * scale else 0}f} {unit}".replace(
-                ".0", ""
-            )
+            return f"{seconds / scale:.2g} {unit}"
     return f"{seconds / 86_400:,.0f} days"
 
 
@@ -116,7 +139,34 @@ def png_address(png: bytes) -> str:
     return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
-FILTERS = (number, counted, size, duration, epoch, moment, sentence, value, png_address)
+def from_now(seconds: float) -> str:
+    return f"in {duration(max(seconds, 1))}" if seconds >= 0 else f"{duration(1 - seconds)} ago"
+
+
+def with_labels(message: str) -> str:
+    """A message that names an option of `outlade import`, with the form's label in its place."""
+    return _IMPORT_FLAG.sub(lambda flag: f"“{OPTIONS[flag[1].replace('-', '_')]}”", str(message))
+
+
+def remedy(error: OutladeError) -> str:
+    if error.code == "bad_option" and "--" in error.remedy:
+        return "Change the choices in the form."
+    return _REMEDIES.get(error.code) or with_labels(error.remedy)
+
+
+def percent(share: float) -> str:
+    return f"{min(max(share, 0), 1):.2%}"
+
+
+def on_time_axis(seconds: float) -> str:
+    """Logarithmic, from a millisecond to about nine hours."""
+    return percent((math.log10(max(seconds, 0.0011)) + 3) / 7.5)
+
+
+FILTERS = (
+    *(number, counted, size, duration, epoch, moment, from_now, sentence, value),
+    *(with_labels, remedy, png_address, percent, on_time_axis),
+)
 TABLES = {
     "KINDS": KINDS,
     "STATES": STATES,
@@ -124,4 +174,5 @@ TABLES = {
     "FAULTS": FAULTS,
     "FORMATS": FORMATS,
     "PROFILES": PROFILES,
+    "OPTIONS": OPTIONS,
 }

@@ -2,6 +2,7 @@
 
 from outlade.web.console import assets
 from outlade.web.console.pages import (
+    batches,
     casefiles,
     export,
     imports,
@@ -13,5 +14,5 @@ from outlade.web.console.pages import (
     verify,
 )
 
-_MODULES = (assets, signin, export, jobs, casefiles, leaves, verify, imports, operations, missing)
-ROUTERS = [module.router for module in _MODULES]
+_PAGES = (signin, export, batches, jobs, casefiles, leaves, verify, imports, operations)
+ROUTERS = [module.router for module in (assets, *_PAGES, missing)]

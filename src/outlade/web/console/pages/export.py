@@ -12,12 +12,14 @@ from outlade.service.requests import ExportRequest
 from outlade.service.row_previews import first_rows
 from outlade.service.thumbnails import preview_pictures
 from outlade.web.answers import file_headers
+from outlade.web.console.pages.batches import offered_templates
+from outlade.web.console.pages.parameters import typed_parameters
 from outlade.web.console.visits import CurrentVisit, Form, Visit, checked, console_router
 from outlade.web.console.wording import FORMATS
 
 router = console_router()
 
-_OPTIONS = ("csv_profile", "delimiter", "timezone", "paper", "snapshot")
+_OPTIONS = ("csv_profile", "delimiter", "timezone", "paper")
 
 
 @router.get("/console/export")
@@ -104,6 +106,7 @@ def _with_choices(visit: Visit, template: str) -> Response:
         formats=formats,
         ticked=[name for name in visit.form.getlist("format") if name in formats] or formats[:1],
         form=visit.form,
+        has_templates=bool(offered_templates(visit)),
     )
 
 
@@ -114,13 +117,11 @@ def _request(visit: Visit) -> ExportRequest:
         noun = "format" if names else "dataset"
         raise InputError("nothing_chosen", f"No {noun} is chosen.", "Tick at least one.")
     offered = datasets.list_datasets(visit.service, visit.caller)
-    declared = {k: v for d in offered if d.name in names for k, v in d.params.items()}
-    typed = {name: _parameter(own, visit.text(f"param.{name}")) for name, own in declared.items()}
     return checked(
         ExportRequest,
         datasets=names,
         formats=formats,
-        params={name: own for name, own in typed.items() if own is not None},
+        params=typed_parameters(visit, (own for own in offered if own.name in names)),
         columns={name: kept for name in names if (kept := _columns(form, name))} or None,
         decimal_comma={"comma": True, "point": False}.get(form.get("decimal", "")),
         **{option: visit.text(option) for option in _OPTIONS},
@@ -135,12 +136,3 @@ def _columns(form: Form, dataset: str) -> list[str] | None:
             "nothing_chosen", f"No column of {dataset} is chosen.", "Tick at least one."
         )
     return None if str(len(kept)) == shown else kept or None
-
-
-def _parameter(parameter: datasets.Parameter, text: str | None) -> object:
-    if text is None:
-        return None
-    if parameter.list:
-        return [line.strip() for line in text.splitlines() if line.strip()]
-    # A browser's field for a time has no zone, and is labelled UTC.
-    return f"{text}Z" if parameter.type == "timestamp" else text

@@ -7,10 +7,13 @@ from typing import Annotated, Literal
 from fastapi import Query, Response
 
 from outlade.evidence.names import ENVELOPE
-from outlade.service import downloads, history, jobs, views
+from outlade.service import approvals, downloads, history, jobs, views
+from outlade.service.callers import Caller
+from outlade.service.refusals import NotFoundError
 from outlade.service.requests import HoldRequest
 from outlade.service.schema import Row
 from outlade.web.answers import file_headers, send_download
+from outlade.web.console.pages.imports import read_report
 from outlade.web.console.visits import CurrentVisit, Visit, checked, console_router
 from outlade.web.console.wording import FORMATS
 from outlade.web.parameters import Position
@@ -39,7 +42,7 @@ def job_list(visit: CurrentVisit, state: Word = "", kind: Word = "", cursor: Wor
 
 @router.get("/console/jobs/{job_id}")
 def job_page(visit: CurrentVisit, job_id: str, files: Position = None) -> Response:
-    service, caller = visit.service, visit.caller
+    service, caller = visit.service, _reaching(visit, job_id)
     job = views.get_job(service, caller, job_id)
     readable = job.manifest_sha256 is not None and caller.role != "operator"
     manifest, signer = history.read_manifest(service, caller, job_id) if readable else (None, None)
@@ -52,6 +55,8 @@ def job_page(visit: CurrentVisit, job_id: str, files: Position = None) -> Respon
         later_files=files is not None,
         manifest=manifest.predicate if manifest else None,
         signer=signer,
+        as_operator=caller.role == "operator",
+        report=read_report(visit, job_id) if job.kind == "import" and job.package_url else None,
         details={file["name"]: file for file in manifest.predicate["files"]} if manifest else {},
         other_formats=_other_formats(visit, job),
     )
@@ -75,21 +80,43 @@ def job_manifest(visit: CurrentVisit, job_id: str) -> Response:
 
 @router.post("/console/jobs/{job_id}/cancel")
 def cancel(visit: CurrentVisit, job_id: str) -> Response:
-    jobs.cancel_job(visit.service, visit.caller, job_id)
+    jobs.cancel_job(visit.service, _reaching(visit, job_id), job_id)
     return _back(visit, job_id)
 
 
 @router.post("/console/jobs/{job_id}/retry")
 def retry(visit: CurrentVisit, job_id: str) -> Response:
-    jobs.retry_job(visit.service, visit.caller, job_id)
+    jobs.retry_job(visit.service, _reaching(visit, job_id), job_id)
     return _back(visit, job_id)
 
 
 @router.post("/console/jobs/{job_id}/hold/{change}")
 def hold(visit: CurrentVisit, job_id: str, change: Literal["place", "lift"]) -> Response:
     asked = checked(HoldRequest, hold=change == "place", reason=visit.text("reason"))
-    jobs.hold_job(visit.service, visit.caller, job_id, hold=asked.hold, reason=asked.reason)
+    jobs.hold_job(
+        visit.service, _reaching(visit, job_id), job_id, hold=asked.hold, reason=asked.reason
+    )
     return _back(visit, job_id)
+
+
+@router.post("/console/jobs/{job_id}/approve")
+def approve(visit: CurrentVisit, job_id: str) -> Response:
+    # The digest that the page showed, so that no other bytes can be approved in their place.
+    sha256, _, name = visit.form.get("file", "").partition(" ")
+    given = {field: visit.text(field) for field in ("person", "reason")}
+    asked = checked(approvals.ApprovalRequest, sha256=sha256, file=name, **given)
+    approvals.approve(visit.service, visit.caller, job_id, asked)
+    return _back(visit, job_id)
+
+
+def _reaching(visit: Visit, job_id: str) -> Caller:
+    """The server's owner sees another tenant's job as an operator does."""
+    if visit.session.role == "owner":
+        try:
+            jobs.find_job(visit.service, visit.caller, job_id)
+        except NotFoundError:
+            return visit.session.operator
+    return visit.caller
 
 
 def _back(visit: Visit, job_id: str) -> Response:
@@ -103,12 +130,11 @@ def _other_formats(visit: Visit, job: views.Job) -> set[str]:
     return set(FORMATS).intersection(*allowed) - set(job.request.get("formats") or ())
 
 
-def _by_attempt(timings: Sequence[Row]) -> dict[int, list[dict[str, object]]]:
-    """Each attempt's stages. One that was entered twice, as `store` is, counts once."""
-    attempts: dict[int, dict[str, dict[str, object]]] = defaultdict(dict)
+def _by_attempt(timings: Sequence[Row]) -> dict[int, list[tuple[str, float, str]]]:
+    """Each stage's seconds and outcome. A stage may be entered often, as by a batch's chunks."""
+    attempts: dict[int, dict[str, tuple[str, float, str]]] = defaultdict(dict)
     for timing in timings:
         own = attempts[timing.attempt]
-        earlier = own.pop(timing.stage, {})
-        seconds = timing.seconds + earlier.get("seconds", 0)
-        own[timing.stage] = {"name": timing.stage, "seconds": seconds, "outcome": timing.outcome}
+        _, earlier, _ = own.pop(timing.stage, ("", 0, ""))
+        own[timing.stage] = (timing.stage, earlier + timing.seconds, timing.outcome)
     return {number: list(stages.values()) for number, stages in attempts.items()}

@@ -96,7 +96,7 @@ export function onFiles(zone, take) {
 }
 
 async function send(form, button) {
-  const outcome = document.getElementById(form.dataset.send) ?? form.querySelector("[data-outcome]");
+  const outcome = document.getElementById(form.getAttribute("data-send")) ?? form.querySelector("[data-outcome]");
   const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
   form.ariaBusy = "true";
   button?.classList.add("working");
@@ -117,7 +117,8 @@ function settle(form) {
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
-  if (!("send" in form.dataset)) return;
+  // Not form.dataset, which a field named "dataset" would hide.
+  if (!form.hasAttribute("data-send")) return;
   event.preventDefault();
   if (!form.ariaBusy) send(form, event.submitter);
 });
