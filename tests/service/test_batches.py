@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import zipfile
+import zlib
 
 import psutil
 import pytest
@@ -12,14 +13,16 @@ from outlade.errors import InputError, OutladeError, PassingError
 from outlade.pipeline.batches.chunks import ChunkRecord
 from outlade.service import leases
 from outlade.service.approvals import ApprovalRequest, approve
+from outlade.service.archive import Member, Zip, literal
 from outlade.service.batches import runner
-from outlade.service.batches.chunks import running_chunks
+from outlade.service.batches.chunks import Turn, running_chunks
 from outlade.service.callers import COMMAND_LINE
 from outlade.service.downloads import open_package
 from outlade.service.erasure import erase_tenant
 from outlade.service.jobs import cancel_job, hold_job, read_envelope, retry_job
 from outlade.service.kinds import batch, split
 from outlade.service.requests import SplitRequest
+from outlade.service.runner import TenantAtLimit
 from outlade.service.sweep import sweep
 from tests.support.authority import CertificateAuthority, timestamp_server
 from tests.support.batches import BatchDesk, configure, expected_texts, texts, write_note
@@ -197,6 +200,33 @@ def test_the_sweep_spares_a_running_chunk_and_removes_a_dead_ones_files(desk, mo
     assert desk.run_chunks(job_id).state == "succeeded"
 
 
+def test_a_tenants_own_limit_holds_its_next_chunk_back(desk, site, monkeypatch):
+    job_id = desk.start(8)
+    site.sql("update tenants set running_limit = 1 where name = :name", name=desk.tenant)
+    first, second = desk.queued(job_id)
+
+    def start_another(prefix):
+        monkeypatch.undo()
+        with pytest.raises(TenantAtLimit):
+            runner._begin(desk.worker, Turn(*second))
+
+    before_each_put(monkeypatch, desk, start_another)
+    runner.run_chunk(desk.worker, *first)
+    assert counts(desk.job(job_id)) == (8, 4, 0, 0, 4)
+    assert desk.run_chunks(job_id).state == "succeeded"
+
+
+def test_a_download_never_mixes_a_result_with_its_retrys(desk, site):
+    write_note(site, refused=[2])
+    desk.run_chunks(job_id := desk.start(3))
+    download = open_package(desk.service, desk.caller, job_id)
+    pieces = download.begin(0, download.size)
+    retry_job(desk.service, desk.caller, job_id)
+    desk.attempt(job_id)
+    desk.run_chunks(job_id)
+    assert code_of(list, pieces) == "result_superseded"
+
+
 def test_a_failing_store_is_retried_for_one_chunk_a_bounded_number_of_times(desk, monkeypatch):
     desk.run_chunks(job_id := desk.start(10), 1)
     tried = []
@@ -329,6 +359,13 @@ def test_templates_are_checked_at_start_up(embedded):
             batch.check_templates(embedded.service.config)
         assert caught.value.code == code
     assert "[templates.note]: note.typ:2" in embedded.run("worker", expect=2).stderr
+
+
+def test_a_zip_of_more_files_than_sixteen_bits_can_count(tmp_path):
+    members = [Member(f"{n}.pdf", zlib.crc32(b"x"), literal(b"x")) for n in range(66_000)]
+    (tmp_path / "many.zip").write_bytes(b"".join(part.literal for part in Zip(lambda: members)))
+    assert "66000 files" in run_tool("unzip", "-Zt", tmp_path / "many.zip")
+    assert "No errors" in run_tool("unzip", "-tq", tmp_path / "many.zip")
 
 
 def test_twenty_thousand_files_list_and_download_in_flat_memory(embedded, monkeypatch, tmp_path):

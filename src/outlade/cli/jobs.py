@@ -121,6 +121,8 @@ def _show(service: "Service", job_id: str, *, as_json: bool) -> None:
     for name in _FACTS.split():
         if job[name] is not None:
             print(f"{name.replace('_', ' '):<16} {shown(job[name])}")
+    if counts := job["counts"]:
+        print(f"{'counts':<16} {', '.join(f'{count:,} {name}' for name, count in counts.items())}")
     if error := job["error"]:
         print(f"\nError ({error['code']}): {plain(error['message'])}\n{error['remedy']}")
     files = [{key: file[key] for key in ("name", "size", "sha256")} for file in job["files"]]
