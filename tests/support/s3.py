@@ -64,21 +64,33 @@ class S3:
         own = {"endpoint": self.endpoint, "region": "us-east-1", **keys}
         return {"store": f"s3://{BUCKET}/{uuid.uuid4().hex}", "s3": own}
 
+    def call(self, method, path, *options):
+        """What curl is answered, as XML. The path starts with the bucket."""
+        answer = run_tool("curl", *self._request(path), "-X", method, *options)
+        return ElementTree.fromstring(answer) if answer else None
+
+    def open_uploads(self, store):
+        """The keys of a store's unfinished multipart uploads."""
+        bucket, _, prefix = f"{store}/".removeprefix("s3://").partition("/")
+        keys = self.call("GET", f"{bucket}?uploads=").iterfind("{*}Upload/{*}Key")
+        return [key.text.removeprefix(prefix) for key in keys if key.text.startswith(prefix)]
+
     def keys(self, store):
         """Every key in a store, as curl sees them."""
-        prefix, found = store.removeprefix(f"s3://{BUCKET}/") + "/", []
+        bucket, _, prefix = f"{store}/".removeprefix("s3://").partition("/")
+        found = []
         while True:
             # Sorted and encoded here: older versions of curl sign the query just as it is given.
             after = {"start-after": found[-1]} if found else {}
             query = urlencode({"list-type": 2, "prefix": prefix, **after}, quote_via=quote)
-            listing = ElementTree.fromstring(run_tool("curl", *self._request(f"?{query}")))
+            listing = self.call("GET", f"{bucket}?{query}")
             found += [key.text for key in listing.iterfind("{*}Contents/{*}Key")]
             if listing.findtext("{*}IsTruncated") != "true":
                 return sorted(key.removeprefix(prefix) for key in found)
 
     def _takes_writes(self):
         def put(path, *options):
-            command = [tool("curl"), *self._request(path), "-X", "PUT", *options]
+            command = [tool("curl"), *self._request(BUCKET + path), "-X", "PUT", *options]
             return subprocess.run(command, capture_output=True).returncode == 0
 
         put("")
@@ -87,7 +99,7 @@ class S3:
     def _request(self, path):
         signing = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", f"{ACCESS_KEY}:{SECRET_KEY}"]
         signing += ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
-        return ["-sSf", "--max-time", "20", *signing, f"{self.endpoint}/{BUCKET}{path}"]
+        return ["-sSf", "--max-time", "20", *signing, f"{self.endpoint}/{path}"]
 
     def _new_port(self):
         while (port := free_port()) in self._ports.values():

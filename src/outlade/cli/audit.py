@@ -75,7 +75,7 @@ def verify(
     from outlade.service.tenants import get_tenant
 
     earlier = heads.read_bytes().split() if heads else []
-    with open_service(config) as service:
+    with open_service(config, any_key=True, any_store=True) as service:
         trusted = [*service.public_keys, *map(PublicKey.from_file, keys)]
         only = get_tenant(service, tenant).id if tenant else None
         reports = verify_chains(service, trusted, only, earlier)

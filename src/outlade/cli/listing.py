@@ -22,4 +22,6 @@ def print_records(records: Sequence[Mapping[str, object]], empty: str, *, as_jso
 def shown(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, list):
+        return ",".join(map(shown, value)) or "-"
     return "-" if value is None else plain(str(value))

@@ -30,6 +30,8 @@ COMMANDS = {
     "console": "console",
     "api-keys": "api_keys",
     "tenants": "tenants",
+    "regions": "regions",
+    "move": "move",
     "jobs": "jobs",
     "audit": "audit",
     "sweep": "sweep",

@@ -20,7 +20,8 @@ from outlade.cli.options import config_option
     metavar="N",
     help="Worker processes to run beside the server; 0 for none.",
 )
-def command(config: Path | None, host: str, port: int, workers: int) -> None:
+@click.option("--region", metavar="NAME", help="The region of those workers, if there are several.")
+def command(config: Path | None, host: str, port: int, workers: int, region: str | None) -> None:
     """Run the HTTP API, with workers, deliveries and the sweep."""
     from outlade.service.chores import running_chores
     from outlade.service.loops import log_to_stderr
@@ -31,7 +32,9 @@ def command(config: Path | None, host: str, port: int, workers: int) -> None:
     log_to_stderr()
     with listen(host, port) as listener, open_service(config, queues=True) as service:
         check_regions(service, service.region_names)
-        with running_chores(service, config, workers):
+        remedy = "Give --region for the workers beside this server, or --workers 0."
+        regions = [service.chosen_region(region, remedy) for _ in range(workers)]
+        with running_chores(service, config, regions):
             shown = f"[{host}]" if ":" in host else host
             origin = f"http://{shown}:{listener.getsockname()[1]}"
             print(f"Outlade is at {origin}", file=sys.stderr)

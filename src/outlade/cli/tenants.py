@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from outlade.cli.display import print_json
+from outlade.cli.display import counted, print_json
 from outlade.cli.listing import print_records
 from outlade.cli.options import config_option, json_option
 
@@ -14,26 +14,78 @@ if TYPE_CHECKING:
     from outlade.service.schema import Row
 
 name_argument = click.argument("name", metavar="TENANT")
+fallback_option = click.option(
+    "--fallback",
+    "fallbacks",
+    metavar="REGION",
+    multiple=True,
+    help="A further region in which its work may run.",
+)
 
 
 @click.group("tenants")
 def command() -> None:
-    """Create, pause, limit and erase tenants."""
+    """Create, pause, limit, fail over and erase tenants."""
 
 
 @command.command()
 @name_argument
 @config_option
-@click.option("--region", metavar="NAME", default="default", help="Its home region.")
+@click.option("--region", metavar="NAME", help="Its home region, if there are several.")
+@fallback_option
 @json_option
-def create(name: str, config: Path | None, region: str, as_json: bool) -> None:
+def create(
+    name: str, config: Path | None, region: str | None, fallbacks: tuple[str, ...], as_json: bool
+) -> None:
     """Create a tenant before its first use."""
     from outlade.service.callers import COMMAND_LINE
     from outlade.service.startup import open_service
     from outlade.service.tenants import ensure_tenant
 
     with open_service(config) as service:
-        _show(ensure_tenant(service, name, COMMAND_LINE.key_id, region), as_json=as_json)
+        _show(ensure_tenant(service, name, COMMAND_LINE.key_id, region, fallbacks), as_json=as_json)
+
+
+@command.command()
+@name_argument
+@config_option
+@fallback_option
+@click.option("--home-only", is_flag=True, help="Allow no region but its home.")
+@json_option
+def policy(
+    name: str, config: Path | None, fallbacks: tuple[str, ...], home_only: bool, as_json: bool
+) -> None:
+    """Say in which regions besides its home the tenant's work may run."""
+    from outlade.service.callers import COMMAND_LINE
+    from outlade.service.failover import set_policy
+    from outlade.service.startup import open_service
+
+    if bool(fallbacks) == home_only:
+        raise click.UsageError("Give --fallback for each region, or --home-only.")
+    with open_service(config) as service:
+        _show(set_policy(service, COMMAND_LINE, name, fallbacks), as_json=as_json)
+
+
+@command.command()
+@name_argument
+@config_option
+@click.option("--to", metavar="REGION", required=True, help="Its home, or one of its fallbacks.")
+@click.option("--reason", metavar="TEXT", help="For the audit trail.")
+@json_option
+def failover(name: str, config: Path | None, to: str, reason: str | None, as_json: bool) -> None:
+    """Send the tenant's work to another region that its policy allows."""
+    from outlade.service.callers import COMMAND_LINE
+    from outlade.service.failover import fail_over
+    from outlade.service.startup import open_service
+
+    with open_service(config, queues=True) as service:
+        done = fail_over(service, COMMAND_LINE, name, to, reason)
+    if as_json:
+        print_json(done.model_dump())
+        return
+    print(f"New work runs in {to}. Moved there: {counted(len(done.moved_jobs), 'job')}.")
+    if done.waiting_jobs:
+        print("These wait for the region that holds their bytes:", *done.waiting_jobs, sep="\n  ")
 
 
 @command.command("list")
@@ -135,5 +187,6 @@ def _show(tenant: "Row", *, as_json: bool) -> None:
 
 
 def _record(tenant: "Row") -> dict[str, object]:
-    fields = ("name", "id", "state", "region", "paused", "running_limit", "backlog_limit")
+    fields: tuple[str, ...] = ("name", "id", "state", "region", "home_region", "fallback_regions")
+    fields += ("paused", "running_limit", "backlog_limit")
     return {field: getattr(tenant, field) for field in fields}

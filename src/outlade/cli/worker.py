@@ -13,9 +13,9 @@ from outlade.cli.options import config_option
 
 @click.command("worker")
 @config_option
-@click.option("--region", metavar="NAME", default="default", help="The region whose jobs it runs.")
+@click.option("--region", metavar="NAME", help="The region that it serves, if there are several.")
 @click.option("--supervised", is_flag=True, hidden=True)
-def command(config: Path | None, region: str, supervised: bool) -> None:
+def command(config: Path | None, region: str | None, supervised: bool) -> None:
     """Run jobs until stopped. On SIGTERM it finishes or hands back what it has begun."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -29,6 +29,8 @@ def command(config: Path | None, region: str, supervised: bool) -> None:
 
     log_to_stderr()
     with open_service(config, queues=True) as service:
+        region = service.chosen_region(region, "Give --region.")
+        service.keep_to(region)
         check_regions(service, [region])
         Worker(service, region).run(stop)
     # Python would wait for a thread that hangs in a store or source. Its job is taken over.

@@ -4,13 +4,14 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from outlade.config.base import Settings
 from outlade.config.datasets import DatasetSettings, SourceSettings, check_datasets
 from outlade.config.delivery import SmtpSettings, WebhookSettings
+from outlade.config.regions import DEFAULT_REGION, RegionName, RegionSettings, check_stores
 from outlade.config.service import ServiceSettings
 from outlade.config.signing import SigningSettings
 from outlade.config.templates import TemplateSettings
@@ -28,6 +29,21 @@ class Config(Settings):
     service: ServiceSettings = Field(default_factory=ServiceSettings)
     webhooks: dict[str, WebhookSettings] = Field(default_factory=dict)
     smtp: SmtpSettings | None = None
+    regions: dict[RegionName, RegionSettings] = Field(default_factory=dict)
+
+    def by_region(self) -> dict[str, "Config"]:
+        """These settings as they hold in each region."""
+        return {
+            name: self.model_copy(
+                update={"sources": self.sources | own.sources, "service": own.over(self.service)}
+            )
+            for name, own in self.regions.items()
+        } or {DEFAULT_REGION: self}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_stores(self.regions, self.service)
+        return self
 
 
 def load_config(path: str | Path | None = None) -> Config:
@@ -52,7 +68,8 @@ def load_config(path: str | Path | None = None) -> Config:
         raise InputError(
             "bad_config", f"{path} is not valid TOML: {error}.", "Correct it and save it as UTF-8."
         ) from None
-    check_datasets(config.datasets, config.sources)
+    for regional in config.by_region().values():
+        check_datasets(config.datasets, regional.sources)
     return config
 
 

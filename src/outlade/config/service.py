@@ -35,6 +35,7 @@ class S3Settings(Settings):
     region: str | None = None
     access_key_id: str | None = None
     secret_access_key: SecretStr | None = None
+    kms_key_id: str | None = Field(default=None, min_length=1)
     machine_credentials: bool = False
     """Without keys, ask the machine's own identity service. Never asked by default."""
 

@@ -14,6 +14,7 @@ from outlade.service.idempotency import Idempotency, idempotency_of
 from outlade.service.identifiers import new_id
 from outlade.service.ledger import Change, changing
 from outlade.service.refusals import OverloadedError
+from outlade.service.regions import allowed_regions, require_allowed, require_inputs_in
 from outlade.service.requests import JobRequest
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, jobs
@@ -108,10 +109,15 @@ def admit(
         if first:
             first(change)
         row = new_job(change, order, formats, size, workload)
-        change.execute(jobs.insert(), {**row, "snapshot_id": snapshot_id})
+        # Read under the tenant's lock, so that no failover or change of policy is missed.
+        region = order.tenant.region if order.tenant.region_asked else change.tenant.region
+        require_allowed(allowed_regions(change.tenant), region)
+        change.execute(jobs.insert(), {**row, "region": region, "snapshot_id": snapshot_id})
         artifacts.pin(change, order.id, [*inputs, *filter(None, [snapshot_id])])
         artifacts.require_pinned(change, order.id)
-        service.engine.enqueue(change, order.tenant.region, workload, "job", order.id, 1)
+        if inputs or snapshot_id:
+            require_inputs_in(change, order.id, region)
+        service.engine.enqueue(change, region, workload, "job", order.id, 1)
         record_timings(change.connection, order.id, 0, [order.stopwatch.total("admission")])
         caller = order.caller
         details = {"kind": order.kind, "request": row["request"], "workload": workload}

@@ -13,7 +13,8 @@ from outlade.service.refusals import (
     UnauthenticatedError,
     not_found,
 )
-from outlade.service.runtime import DEFAULT_REGION, Service
+from outlade.service.regions import allowed_regions, require_allowed
+from outlade.service.runtime import Service
 from outlade.service.schema import api_keys, tenants
 from outlade.service.tenants import check_name, ensure_tenant, get_tenant
 
@@ -44,6 +45,8 @@ class Tenant:
     name: str
     region: str
     paused: bool = False
+    region_asked: bool = False
+    """The call named the region. Otherwise its job follows the tenant through a failover."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +134,14 @@ def authenticate(
     if create and found.role == "application":
         made = ensure_tenant(service, tenant, found.key_id)
         return Caller(found.role, found.key_id, Tenant(made.id, tenant, made.region), actor)
-    return Caller(found.role, found.key_id, Tenant("", tenant, DEFAULT_REGION), actor)
+    return Caller(found.role, found.key_id, Tenant("", tenant, service.region_names[0]), actor)
+
+
+def in_region(service: Service, caller: Caller, region: str) -> Caller:
+    """The same caller, asking for one of the regions that the tenant's policy allows."""
+    tenant = caller.own_tenant()
+    require_allowed(allowed_regions(get_tenant(service, tenant.name)), region)
+    return replace(caller, tenant=replace(tenant, region=region, region_asked=True))
 
 
 def command_line_for(service: Service, tenant: str | None) -> Caller:

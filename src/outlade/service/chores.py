@@ -8,6 +8,7 @@ from outlade.service.courier import Courier
 from outlade.service.leases import CHECKS_PER_LEASE, Lookout
 from outlade.service.loops import Loops
 from outlade.service.runtime import Service
+from outlade.service.scratch import clear_scratch
 from outlade.service.supervisor import Supervisor
 from outlade.service.sweep import sweep_if_due
 
@@ -15,7 +16,8 @@ _OUTBOX_SECONDS = 0.25
 
 
 @contextmanager
-def running_chores(service: Service, config: Path | None, workers: int) -> Iterator[None]:
+def running_chores(service: Service, config: Path | None, workers: list[str]) -> Iterator[None]:
+    """`workers` has the region of each worker to keep running."""
     settings, loops = service.settings, Loops()
     with ExitStack() as stack:
         supervisor = Supervisor(service, config, workers)
@@ -26,5 +28,7 @@ def running_chores(service: Service, config: Path | None, workers: int) -> Itera
         loops.every(1, "supervision", supervisor.check)
         loops.every(settings.lease_seconds / CHECKS_PER_LEASE, "lookout", Lookout(service).check)
         loops.every(_OUTBOX_SECONDS, "outbox", courier.send_due)
+        # On each machine, whichever server's turn it is to sweep.
+        loops.every(min(settings.sweep_seconds, 30), "scratch", lambda: clear_scratch(service))
         loops.every(settings.sweep_seconds / 4, "sweep", lambda: sweep_if_due(service))
         yield

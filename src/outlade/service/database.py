@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from outlade.errors import InputError, PassingError
 MIGRATIONS = Path(__file__).with_name("migrations")
 _WAIT_SECONDS = 30
 _MIGRATION_LOCK = 0x6F75746C61646501
+_MOVED = 1
 _EPOCH_SQL = {
     "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
     "postgresql": "cast(extract(epoch from clock_timestamp()) as double precision)",
@@ -78,11 +79,34 @@ class Database:
         if blocked:
             raise _unavailable()
 
-    def migrate(self) -> None:
+    def close_for_move(self) -> bool:
+        """Keep every other process out of a SQLite database. True if an earlier move did."""
+        self.close()
+        with database_errors(), closing(sqlite3.connect(str(self.url.database), timeout=1)) as own:
+            try:
+                # SQLite leaves its write-ahead log only if no other connection is open.
+                own.executescript("pragma locking_mode = exclusive; pragma journal_mode = delete")
+            except sqlite3.OperationalError:
+                raise InputError(
+                    "cannot_move",
+                    "A server, worker or command still has the job database open.",
+                    "Stop it, then run the move again.",
+                ) from None
+            earlier = own.execute("pragma user_version").fetchone()[0]
+            own.execute(f"pragma user_version = {_MOVED}")
+        return bool(earlier == _MOVED)
+
+    def reopen_after_move(self) -> None:
+        with self.write() as connection:
+            connection.exec_driver_sql("pragma user_version = 0")
+
+    def migrate(self, *, moving: bool = False) -> None:
         """Bring the schema up to date. Of several servers that start together, one does it."""
         latest = max(path.name[:4] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
         with self.read() as connection:
             current = _revision(connection)
+            if self.is_sqlite and not moving:
+                _refuse_moved(connection)
         if current > latest:
             raise InputError(
                 "database_too_new",
@@ -166,6 +190,15 @@ def _unavailable() -> PassingError:
         "The job database is out of reach, busy or full.",
         "Try again shortly. If it lasts, check the database and its disk.",
     )
+
+
+def _refuse_moved(connection: sa.Connection) -> None:
+    if connection.exec_driver_sql("pragma user_version").scalar() == _MOVED:
+        raise InputError(
+            "installation_moved",
+            "This embedded installation is being moved to PostgreSQL, or has been.",
+            "Use the new settings. If the move broke off, run `outlade move` again.",
+        )
 
 
 def _revision(connection: sa.Connection) -> str:

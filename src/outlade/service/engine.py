@@ -8,12 +8,14 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+import sqlalchemy as sa
 from dbos import (
     DBOS,
     DBOSClient,
     DBOSPortableJSONSerializer,
     EnqueueOptions,
     WorkflowSerializationFormat,
+    WorkflowStatusString,
 )
 
 from outlade.config.service import ServiceSettings
@@ -72,19 +74,27 @@ class Engine:
 
         With `ahead` it passes the tenant's other waiting work, as it has waited once already.
         """
-        options: EnqueueOptions = {
-            "workflow_name": _WORKFLOW,
-            "workflow_id": ".".join(map(str, (task, *arguments))),
-            "queue_name": _queue(region, workload),
-            "queue_partition_key": change.tenant.id,
-            "app_version": _WORKFLOW_VERSION,
-            "serialization_type": _JSON,
-            "priority": 1 if ahead else 2,
-        }
+        task_id = ".".join(map(str, (task, *arguments)))
+        options = _options(task_id, _queue(region, workload), change.tenant.id)
+        options["priority"] = 1 if ahead else 2
         if delay:
             options["delay_seconds"] = delay
         self._client.enqueue_in_transaction(change.connection, options, task, list(arguments))
         ring(change)
+
+    def unfinished_tasks(self) -> list[Any]:
+        """Oldest first."""
+        ended = ("SUCCESS", "CANCELLED")
+        states = [state.value for state in WorkflowStatusString if state.value not in ended]
+        with database_errors():
+            return self._client.list_workflows(status=states, load_output=False)
+
+    def enqueue_copies(self, connection: sa.Connection, tasks: list[Any]) -> None:
+        """Queue another database's `unfinished_tasks`, due at once."""
+        for task in tasks:
+            options = _options(task.workflow_id, task.queue_name, task.queue_partition_key)
+            options["priority"] = task.priority
+            self._client.enqueue_in_transaction(connection, options, *task.input["args"])
 
     def forget_finished(self, before: float) -> int:
         """Delete DBOS's record of tasks that ended before this time."""
@@ -186,6 +196,17 @@ class Executor:
         with self._lock:
             self._queues = []
         DBOS.destroy(workflow_completion_timeout_sec=wait_seconds, destroy_registry=True)
+
+
+def _options(task_id: str, queue: str, tenant_id: str) -> EnqueueOptions:
+    return {
+        "workflow_name": _WORKFLOW,
+        "workflow_id": task_id,
+        "queue_name": queue,
+        "queue_partition_key": tenant_id,
+        "app_version": _WORKFLOW_VERSION,
+        "serialization_type": _JSON,
+    }
 
 
 def _queue(region: str, workload: str) -> str:

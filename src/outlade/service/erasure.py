@@ -17,6 +17,7 @@ from outlade.service.callers import Caller
 from outlade.service.identifiers import time_text
 from outlade.service.ledger import INSTALLATION, Change, changing, within
 from outlade.service.refusals import ConflictError, not_found
+from outlade.service.regions import regions_ever_allowed
 from outlade.service.runtime import Service
 from outlade.service.schema import api_keys, artifacts, audit_events, jobs, metadata, tenants
 from outlade.service.stores.local import remove_tree
@@ -111,8 +112,11 @@ def _still_writing(service: Service, tenant_id: str) -> bool:
 
 
 def _remove(service: Service, tenant_id: str) -> None:
-    for region in service.region_names:
-        service.region(region).store.delete(tenant_id)
+    with service.database.read() as connection:
+        tenant = connection.execute(sa.select(tenants).where(tenants.c.id == tenant_id)).one()
+    for region in map(service.region, regions_ever_allowed(tenant)):
+        region.store.probe()
+        region.store.delete(tenant_id)
     with file_errors():
         remove_tree(service.scratch / tenant_id)
     _delete_rows(service, tenant_id)

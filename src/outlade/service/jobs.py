@@ -14,6 +14,7 @@ from outlade.service.idempotency import idempotency_of
 from outlade.service.ledger import Change, changing
 from outlade.service.paging import PAGE_SIZE, cut
 from outlade.service.refusals import ConflictError, expired, not_found
+from outlade.service.regions import allowed_regions, require_allowed
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, jobs, manifests, superseded_manifests, tenants
 from outlade.service.transitions import UNFINISHED, end_job, read_job, requeue, update_job
@@ -149,6 +150,7 @@ def retry_job(
                 "Only a failed or cancelled job can be. Otherwise send a new request.",
             )
         check_room(change)
+        require_allowed(allowed_regions(change.tenant), job.region)
         artifacts.require_pinned(change, job.id)
         objective = change.now + objective_seconds(service, job.workload)
         deadline = job.deadline if job.own_deadline else objective

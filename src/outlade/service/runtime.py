@@ -4,6 +4,7 @@ import hmac
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import sqlalchemy as sa
@@ -14,6 +15,7 @@ from outlade.evidence.durable import make_private_folder
 from outlade.evidence.keys import Keyring, PublicKey, home_folder
 from outlade.pipeline.signing import signing_from
 from outlade.service.database import Database
+from outlade.service.signing_keys import trusted_keys
 from outlade.service.stores import Store, open_store
 
 if TYPE_CHECKING:
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
     from outlade.service.engine import Engine
 
 T = TypeVar("T")
-DEFAULT_REGION = "default"
 
 
 class Region:
@@ -34,10 +35,19 @@ class Region:
         self.config = config
 
     @property
+    def store_address(self) -> str | Path:
+        return self.config.service.store or self._service.folder / "store"
+
+    @property
+    def store_name(self) -> str:
+        """The same however the address is spelt."""
+        address = self.store_address
+        return address.rstrip("/") if isinstance(address, str) else str(address.resolve())
+
+    @property
     def store(self) -> Store:
-        settings = self.config.service
-        address = settings.store or self._service.folder / "store"
-        return self._service.once(f"store {self.name}", lambda: open_store(address, settings.s3))
+        s3 = self.config.service.s3
+        return self._service.once(f"store {self.name}", lambda: open_store(self.store_address, s3))
 
     @property
     def catalog(self) -> "Catalog":
@@ -61,7 +71,7 @@ class Service:
         """The audit head that this process last signed for each tenant, which needs no check."""
         self._keyring = Keyring.default(config.signing.key)
         self.public_keys = self._keyring.public_keys()
-        self._regions = {DEFAULT_REGION: Region(self, DEFAULT_REGION, config)}
+        self._regions = {name: Region(self, name, own) for name, own in config.by_region().items()}
         self._parts: dict[str, object] = {}
         self._opening = threading.RLock()
         self._closing = ExitStack()
@@ -77,6 +87,17 @@ class Service:
             known = f"The regions are: {', '.join(self._regions)}."
             raise InputError("unknown_region", f"There is no region named {name!r}.", known)
         return self._regions[name]
+
+    def chosen_region(self, name: str | None, remedy: str) -> str:
+        """The region of this name. Without one, the only region."""
+        if name is None and len(self._regions) > 1:
+            message = f"A region must be named: {', '.join(self._regions)}."
+            raise InputError("region_required", message, remedy)
+        return self.region(self.region_names[0] if name is None else name).name
+
+    def keep_to(self, name: str) -> None:
+        """Put every other region's store and sources out of this process's reach."""
+        self._regions = {name: self.region(name)}
 
     @property
     def engine(self) -> "Engine":
@@ -100,7 +121,8 @@ class Service:
 
     def reload_keys(self) -> list[PublicKey]:
         """Another process may have started with a newer key."""
-        self.public_keys = self._keyring.public_keys()
+        with self.database.read() as connection:
+            self.public_keys = trusted_keys(connection, self._keyring.public_keys())
         return self.public_keys
 
     def once(self, name: str, make: Callable[[], T]) -> T:

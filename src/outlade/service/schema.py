@@ -52,7 +52,10 @@ tenants = sa.Table(
     _key("id"),
     _optional("name"),  # None once erased, and for the installation's own audit chain.
     _required("state"),  # live, erasing, erased
-    _required("region"),
+    _required("region"),  # Where new work goes: its home, unless it has been failed over.
+    _required("home_region"),
+    _required("fallback_regions", _JSON, default=[]),
+    _required("former_regions", _JSON, default=[]),  # Once allowed, so they may still hold bytes.
     _required("paused", sa.Boolean, default=False),
     _optional("running_limit", sa.Integer),
     _optional("backlog_limit", sa.Integer),
@@ -350,5 +353,24 @@ sweeps = sa.Table(
     _required("started_at", sa.Double),
     _optional("ended_at", sa.Double),
     _optional("counts", _JSON),
+    _optional("searched_to"),  # The tenant after whom the search for orphans goes on.
     _optional("error_code"),
+)
+
+signing_keys = sa.Table(
+    "signing_keys",
+    metadata,
+    _key("fingerprint"),
+    _required("public_key"),
+    _required("number", sa.Integer),  # The highest one in use retires those below it.
+    _required("in_use", sa.Boolean),
+    _required("vouches", _JSON),  # Other keys' signatures over it, by their fingerprints.
+    _required("added_at", sa.Double),
+)
+
+stores = sa.Table(
+    "stores",
+    metadata,
+    _key("region"),
+    _required("address"),
 )

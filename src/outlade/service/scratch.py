@@ -1,5 +1,7 @@
 """Local folders for work in progress: `TENANT_ID/NAME`, so that erasure finds them all."""
 
+import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +17,8 @@ from outlade.service.schema import tenants
 from outlade.service.stores.local import remove_tree
 
 _REQUEST = "request-"
-_REQUEST_IDLE_SECONDS = 3600
+# Long enough for a new folder to be locked. Windows has no such lock, so there it must be idle.
+_REQUEST_IDLE_SECONDS = 3600 if sys.platform == "win32" else 5
 
 
 @contextmanager
@@ -25,7 +28,8 @@ def scratch_folder(service: Service, tenant_id: str, attempt: str | None = None)
     with file_errors():
         folder.mkdir(parents=True)
     try:
-        yield folder
+        with _locking(folder):
+            yield folder
     finally:
         with suppress(OSError):
             remove_tree(folder)
@@ -62,5 +66,25 @@ def _writer(folder: Path) -> str:
 def _is_idle(folder: Path) -> bool:
     with suppress(FileNotFoundError):
         touched = max(path.stat().st_mtime for path in (folder, *folder.rglob("*")))
-        return time.time() - touched > _REQUEST_IDLE_SECONDS
+        if time.time() - touched > _REQUEST_IDLE_SECONDS:
+            with _locking(folder) as unused:
+                return unused
     return False
+
+
+@contextmanager
+def _locking(folder: Path) -> Iterator[bool]:
+    """Whether nobody else holds the folder. The lock ends with its process, however that ends."""
+    if sys.platform == "win32":
+        yield True
+        return
+    import fcntl
+
+    descriptor, ours = os.open(folder, os.O_RDONLY), False
+    try:
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            ours = True
+        yield ours
+    finally:
+        os.close(descriptor)

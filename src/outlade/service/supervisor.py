@@ -16,12 +16,13 @@ _EXIT_SECONDS = 10
 
 
 class Supervisor:
-    def __init__(self, service: Service, config: Path | None, count: int) -> None:
+    def __init__(self, service: Service, config: Path | None, regions: list[str]) -> None:
         self._service = service
         self._command = [sys.executable, "-P", "-m", "outlade", "worker", "--supervised"]
         self._command += ["--config", str(config.resolve())] if config else []
+        self._regions = regions
         self._since = service.clock()
-        self._processes = [self._start() for _ in range(count)]
+        self._processes = [self._start(region) for region in regions]
         self._suspects: set[int] = set()
 
     def check(self) -> None:
@@ -29,7 +30,7 @@ class Supervisor:
             if (status := process.poll()) is not None:
                 log.warning("a local worker ended with status %d; starting another", status)
                 _release(process)
-                self._processes[index] = self._start()
+                self._processes[index] = self._start(self._regions[index])
         self._kill_frozen()
 
     def stop(self) -> None:
@@ -42,9 +43,10 @@ class Supervisor:
                 process.kill()
                 process.wait()
 
-    def _start(self) -> subprocess.Popen[bytes]:
+    def _start(self, region: str) -> subprocess.Popen[bytes]:
+        command = [*self._command, "--region", region]
         # It drains when this pipe closes, so also if the server is killed.
-        return subprocess.Popen(self._command, stdin=subprocess.PIPE, start_new_session=True)
+        return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
 
     def _kill_frozen(self) -> None:
         """On SQLite, a worker frozen inside a transaction would hold up everything."""

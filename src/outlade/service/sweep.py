@@ -2,8 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import groupby
-from operator import attrgetter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import compress, groupby
+from operator import attrgetter, methodcaller
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -12,6 +15,7 @@ from outlade.service.artifacts import IS_PINNED, remove_orphans
 from outlade.service.erasure import finish_erasures
 from outlade.service.identifiers import new_id
 from outlade.service.ledger import INSTALLATION, changing
+from outlade.service.regions import regions_ever_allowed
 from outlade.service.runtime import Service
 from outlade.service.schema import (
     Row,
@@ -25,11 +29,17 @@ from outlade.service.schema import (
     workers,
 )
 from outlade.service.scratch import clear_scratch
+from outlade.service.stores import Store
 
+T = TypeVar("T")
 _BATCH = 200
 _DAY = 86_400
 _TASK_HISTORY_SECONDS = 3600
 _SWEEPS_KEPT = 100
+_DELETES_AT_ONCE = 8
+# A scheduled sweep searches this much for orphans, and the next goes on from there.
+_SEARCHED_TENANTS = 200
+_SEARCHED_PREFIXES = 20_000
 
 
 class _Tally:
@@ -38,6 +48,7 @@ class _Tally:
     def __init__(self) -> None:
         self.counts = Counter(dict.fromkeys(("expired", "orphans", "scratch", "erasures"), 0))
         self.error: OutladeError | None = None
+        self.lost_regions: set[str] = set()
 
     def run(self, name: str, step: Callable[..., int], *arguments: object) -> None:
         try:
@@ -45,32 +56,45 @@ class _Tally:
         except OutladeError as error:
             self.error = self.error or error
 
+    def in_store(self, service: Service, region: str, action: Callable[[Store], T]) -> T | None:
+        """None if it failed. A store that is down is left alone, so that it delays no other."""
+        if region in self.lost_regions:
+            return None
+        try:
+            return action(service.region(region).store)
+        except OutladeError as error:
+            self.error = self.error or error
+        try:
+            service.region(region).store.check()
+        except OutladeError:
+            self.lost_regions.add(region)
+        return None
+
 
 def sweep_if_due(service: Service) -> None:
     """Sweeps may overlap without harm; this only spares several servers the same work."""
     with service.database.read() as connection:
         last = connection.scalar(sa.select(sa.func.max(sweeps.c.started_at)))
     if last is None or abs(service.clock() - last) >= service.settings.sweep_seconds:
-        sweep(service)
+        sweep(service, thorough=False)
 
 
-def sweep(service: Service) -> dict[str, int]:
+def sweep(service: Service, *, thorough: bool = True) -> dict[str, int]:
     """Counts of what was removed. Raises the first fault, once all else is done and recorded."""
     sweep_id, tally = new_id(), _Tally()
     with service.database.write(durable=False) as connection:
         connection.execute(sweeps.insert().values(id=sweep_id, started_at=service.clock()))
     _expire_due(service, tally)
     tally.run("erasures", finish_erasures, service)
-    with service.database.read() as connection:
-        everyone = connection.execute(sa.select(tenants).where(tenants.c.id != INSTALLATION)).all()
-    for region in service.region_names:
-        tally.run("orphans", _remove_orphans, service, region, everyone)
+    searched_to = _remove_orphans(service, tally, thorough)
     tally.run("scratch", clear_scratch, service)
     tally.run("history", _forget_history, service)
     outcome = {"counts": tally.counts, "error_code": tally.error and tally.error.code}
     with service.database.write(durable=False) as connection:
         ended = sweeps.update().where(sweeps.c.id == sweep_id)
-        connection.execute(ended.values(ended_at=service.clock(), **outcome))
+        connection.execute(
+            ended.values(ended_at=service.clock(), searched_to=searched_to, **outcome)
+        )
     if tally.error:
         raise tally.error
     return dict(tally.counts)
@@ -90,10 +114,15 @@ def _expire_due(service: Service, tally: _Tally) -> None:
             rows = connection.execute(page).all()
         if not rows:
             return
-        for tenant_id, own in groupby(sorted(rows, key=tenant_of), tenant_of):
-            claimed = _claim(service, tenant_id, [row.id for row in own], due)
-            deleted = [row for row in claimed if _delete(service, row, tally)]
-            tally.run("expired", _mark, service, tenant_id, deleted)
+        claimed = [
+            artifact
+            for tenant_id, own in groupby(sorted(rows, key=tenant_of), tenant_of)
+            for artifact in _claim(service, tenant_id, [row.id for row in own], due)
+        ]
+        with ThreadPoolExecutor(_DELETES_AT_ONCE) as pool:
+            gone = list(pool.map(partial(_delete, service, tally), claimed))
+        for tenant_id, own in groupby(compress(claimed, gone), tenant_of):
+            tally.run("expired", _mark, service, tenant_id, list(own))
         page = query.where(order > sa.tuple_(rows[-1].expires_at, rows[-1].id))
 
 
@@ -117,18 +146,12 @@ def _claim(
         return [*claimed, *change.execute(parts.returning(artifacts))]
 
 
-def _delete(service: Service, artifact: Row, tally: _Tally) -> bool:
-    try:
-        service.region(artifact.region).store.delete(artifact.prefix)
-    except OutladeError as error:
-        tally.error = tally.error or error
-        return False
-    return True
+def _delete(service: Service, tally: _Tally, artifact: Row) -> bool:
+    found = tally.in_store(service, artifact.region, lambda store: store.delete(artifact.prefix))
+    return found is not None
 
 
 def _mark(service: Service, tenant_id: str, deleted: list[Row]) -> int:
-    if not deleted:
-        return 0
     with changing(service, tenant_id, live=False) as change:
         mark = artifacts.update().where(
             artifacts.c.id.in_([row.id for row in deleted]), artifacts.c.state == "expiring"
@@ -141,11 +164,25 @@ def _mark(service: Service, tenant_id: str, deleted: list[Row]) -> int:
     return len(marked)
 
 
-def _remove_orphans(service: Service, region: str, everyone: Sequence[Row]) -> int:
+def _remove_orphans(service: Service, tally: _Tally, thorough: bool) -> str | None:
+    """The tenant after whom the next sweep should go on, unless this one reached the end."""
     # Only under tenants that this database knows: a wrong database must not empty the store.
-    store = service.region(region).store
-    prefixes = [prefix for tenant in everyone for prefix in store.prefixes(tenant.id)]
-    return remove_orphans(service, region, prefixes)
+    query = sa.select(tenants).where(tenants.c.id != INSTALLATION).order_by(tenants.c.id)
+    last = sa.select(sweeps.c.searched_to).where(sweeps.c.ended_at.is_not(None))
+    with service.database.read() as connection:
+        after = None if thorough else connection.scalar(last.order_by(sweeps.c.id.desc()).limit(1))
+        ahead = connection.execute(query.where(tenants.c.id > (after or ""))).all()
+    seen = 0
+    for number, tenant in enumerate(ahead, 1):
+        for region in set(regions_ever_allowed(tenant)).intersection(service.region_names):
+            prefixes = tally.in_store(service, region, methodcaller("prefixes", tenant.id))
+            if prefixes:
+                tally.run("orphans", remove_orphans, service, region, prefixes)
+                seen += len(prefixes)
+        enough = number >= _SEARCHED_TENANTS or seen >= _SEARCHED_PREFIXES
+        if enough and not thorough and number < len(ahead):
+            return str(tenant.id)
+    return None
 
 
 def _forget_history(service: Service) -> int:

@@ -1,14 +1,15 @@
 """Tenants: made at their first use, paused and limited by the operator."""
 
 import re
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
 from outlade.errors import InputError
 from outlade.service.identifiers import new_id
 from outlade.service.ledger import INSTALLATION, changing, within
-from outlade.service.refusals import not_found
-from outlade.service.runtime import DEFAULT_REGION, Service
+from outlade.service.refusals import ConflictError, not_found
+from outlade.service.runtime import Service
 from outlade.service.schema import Row, tenants
 
 _NAME = re.compile(r"(?!\s)[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,200}(?<!\s)")
@@ -43,11 +44,31 @@ def list_tenants(service: Service) -> list[Row]:
         return list(connection.execute(query))
 
 
-def ensure_tenant(service: Service, name: str, key_id: str, region: str = DEFAULT_REGION) -> Row:
+def ensure_tenant(
+    service: Service,
+    name: str,
+    key_id: str,
+    region: str | None = None,
+    fallbacks: Sequence[str] = (),
+) -> Row:
     """The tenant of this name, made now if there is none. Its id has never been used before."""
-    service.region(region)
-    _insert(service, new_id(), check_name(name, "tenant"), key_id, region)
-    return get_tenant(service, name)
+    if (tenant := find_tenant(service, name)) is None:
+        remedy = "Create the tenant first: `outlade tenants create --region`, or POST /v1/tenants."
+        home = service.chosen_region(region, remedy)
+        _insert(service, new_id(), name, key_id, home, checked_fallbacks(service, home, fallbacks))
+        tenant = get_tenant(service, name)
+    allowed = {tenant.home_region, *tenant.fallback_regions}
+    if region not in (None, tenant.home_region) or not allowed.issuperset(fallbacks):
+        raise ConflictError(
+            "tenant_exists",
+            f"The tenant exists, with its home in {tenant.home_region} and a policy of its own.",
+            "A home never changes. For the other regions use `outlade tenants policy`.",
+        )
+    return tenant
+
+
+def checked_fallbacks(service: Service, home: str, names: Sequence[str]) -> list[str]:
+    return sorted({service.region(name).name for name in names} - {home})
 
 
 def ensure_installation(service: Service) -> None:
@@ -55,7 +76,7 @@ def ensure_installation(service: Service) -> None:
     with service.database.read() as connection:
         if connection.scalar(sa.select(tenants.c.id).where(tenants.c.id == INSTALLATION)):
             return
-    _insert(service, INSTALLATION, None, None, DEFAULT_REGION)
+    _insert(service, INSTALLATION, None, None, service.region_names[0], [])
 
 
 def change_tenant(service: Service, name: str, key_id: str, **settings: bool | int | None) -> Row:
@@ -74,11 +95,17 @@ def change_tenant(service: Service, name: str, key_id: str, **settings: bool | i
 
 
 def _insert(
-    service: Service, tenant_id: str, name: str | None, key_id: str | None, region: str
+    service: Service,
+    tenant_id: str,
+    name: str | None,
+    key_id: str | None,
+    region: str,
+    fallbacks: list[str],
 ) -> None:
     insert = service.database.insert(tenants).on_conflict_do_nothing().returning(tenants.c.id)
     row = {"id": tenant_id, "name": name, "state": "live", "region": region}
+    policy = {"home_region": region, "fallback_regions": fallbacks}
     with service.database.write() as connection:
-        if connection.scalar(insert, {**row, "created_at": service.clock()}):
+        if connection.scalar(insert, {**row, **policy, "created_at": service.clock()}):
             with within(service, connection, tenant_id) as change:
-                change.audit("tenant_created", None, key_id, None, name=name, region=region)
+                change.audit("tenant_created", None, key_id, None, name=name, **policy)

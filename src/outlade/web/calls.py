@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from outlade.errors import OutladeError, file_errors
-from outlade.service.callers import Caller, authenticate
+from outlade.service.callers import Caller, authenticate, in_region
 from outlade.service.links import link_caller
 from outlade.service.loops import log_fault
 from outlade.service.refusals import MalformedError, TooLargeError, not_found
@@ -90,13 +90,15 @@ class KeyedRoute(APIRoute):
 
     def identify(self, service: Service, request: Request) -> Caller:
         scheme, _, key = request.headers.get("authorization", "").partition(" ")
-        return authenticate(
+        caller = authenticate(
             service,
             key.strip() if scheme.lower() == "bearer" else None,
             text_header(request, "outlade-tenant"),
             text_header(request, "outlade-actor"),
             create=request.method == "POST",
         )
+        region = text_header(request, "outlade-region")
+        return caller if region is None else in_region(service, caller, region)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

@@ -20,6 +20,7 @@ def _header(name: str, description: str, schema: dict[str, Any]) -> dict[str, An
 _CALLER = [
     _header("Outlade-Tenant", "Required with an application key.", _NAME),
     _header("Outlade-Actor", "The person. The call then reaches only their jobs.", _NAME),
+    _header("Outlade-Region", "A region that the tenant's policy allows.", _NAME),
     _header("Prefer", "`respond-async` forces a job; `wait=N` waits for it.", {"type": "string"}),
 ]
 _IDEMPOTENCY = _header("Idempotency-Key", "Makes a repeat safe.", {**_NAME, "maxLength": 255})

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from outlade.config.service import S3Settings
-from outlade.errors import OutsideError
+from outlade.errors import OutsideError, PassingError
 
 CHUNK_BYTES = 1 << 20
 
@@ -32,6 +32,9 @@ class Store(Protocol):
     def check(self) -> None:
         """Raise unless the store answers."""
 
+    def probe(self) -> None:
+        """Raise unless what is put there now can be deleted for good."""
+
 
 def open_store(address: str | Path, s3: S3Settings) -> Store:
     if isinstance(address, Path):
@@ -48,4 +51,16 @@ def missing_file() -> OutsideError:
         "stored_file_missing",
         "A file that should be in the store is not there.",
         "Restore the store from a backup, or request the result again.",
+    )
+
+
+def s3_refused() -> OutsideError:
+    return OutsideError(
+        "store_refused", "The S3 store refused our keys.", "Check the keys and their policy."
+    )
+
+
+def s3_failed() -> PassingError:
+    return PassingError(
+        "store_failed", "A transfer to or from S3 failed.", "Check the bucket and the network."
     )

@@ -64,6 +64,9 @@ class LocalStore:
         with _store_errors():
             os.scandir(self._root).close()
 
+    def probe(self) -> None:
+        self.check()
+
 
 def remove_tree(folder: Path) -> None:
     """Remove a folder that someone else may be removing too."""

@@ -5,31 +5,36 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import obstore.store
 from obstore import exceptions
 
 from outlade.config.service import S3Settings
-from outlade.errors import InputError, OutsideError, PassingError
-from outlade.service.stores import CHUNK_BYTES, missing_file
+from outlade.errors import InputError, OutsideError
+from outlade.service.stores import CHUNK_BYTES, missing_file, s3_failed, s3_refused
+
+if TYPE_CHECKING:
+    from outlade.service.stores.s3_uploads import OpenUploads
 
 _TRANSFERS = 4
 # S3 takes at most 10,000 parts of at least 5 MiB.
 _PART_BYTES = 8 << 20
 _MAX_PARTS = 10_000
+_PROBE = "outlade-probe"
 
 
 class S3Store:
     def __init__(self, address: str, settings: S3Settings) -> None:
-        endpoint = settings.endpoint or os.environ.get("AWS_ENDPOINT_URL", "")
+        connection = _connection(settings)
         with _store_errors():
             self._bucket = obstore.store.S3Store.from_url(
                 address,
-                config=_connection(settings),
+                config=connection,
                 client_options={
-                    "allow_http": endpoint.startswith("http://"),
+                    "allow_http": connection.get("endpoint", "").startswith("http://"),
                     # The overall limit also covers a slow download's body.
                     "timeout": timedelta(hours=12),
                     "read_timeout": timedelta(seconds=60),
@@ -42,7 +47,9 @@ class S3Store:
         def upload(name: str) -> None:
             path = folder / name
             part = max(_PART_BYTES, path.stat().st_size // _MAX_PARTS + 1)
-            self._bucket.put(f"{prefix}/{name}", path, chunk_size=part, max_concurrency=_TRANSFERS)
+            key = f"{prefix}/{name}"
+            stored = self._bucket.put(key, path, chunk_size=part, max_concurrency=_TRANSFERS)
+            _refuse_versions(stored["version"])
 
         paths = (path for path in folder.rglob("*") if path.is_file())
         _transfer(upload, (path.relative_to(folder).as_posix() for path in paths))
@@ -63,7 +70,7 @@ class S3Store:
         return folder
 
     def delete(self, prefix: str) -> bool:
-        found = False
+        found = self._uploads.abort(prefix)
         with _store_errors():
             for page in self._bucket.list(prefix, chunk_size=1000):
                 self._bucket.delete([entry["path"] for entry in page])
@@ -72,10 +79,29 @@ class S3Store:
 
     def prefixes(self, tenant_id: str) -> list[str]:
         with _store_errors():
-            return list(self._bucket.list_with_delimiter(tenant_id)["common_prefixes"])
+            finished = self._bucket.list_with_delimiter(tenant_id)["common_prefixes"]
+        begun = ("/".join(key.split("/")[:2]) for key in self._uploads.keys(tenant_id))
+        return list({*finished, *begun})
 
     def check(self) -> None:
-        self.prefixes("check")
+        with _store_errors():
+            self._bucket.list_with_delimiter(_PROBE)
+
+    def probe(self) -> None:
+        with _store_errors():
+            stored = self._bucket.put(_PROBE, b"")
+            self._bucket.delete(_PROBE)
+        _refuse_versions(stored["version"])
+
+    def close(self) -> None:
+        if "_uploads" in vars(self):
+            self._uploads.close()
+
+    @cached_property
+    def _uploads(self) -> "OpenUploads":
+        from outlade.service.stores.s3_uploads import OpenUploads
+
+        return OpenUploads(self._bucket.config, self._bucket.prefix)
 
     def _stream(self, key: str, options: Any) -> Iterator[bytes]:
         with _store_errors():
@@ -92,6 +118,16 @@ def _transfer(move: Callable[[str], None], names: Iterable[str]) -> None:
         list(pool.map(move, names))
 
 
+def _refuse_versions(version: str | None) -> None:
+    # S3 names no version in a bucket that never had any, and "null" once they are suspended.
+    if version not in (None, "null"):
+        raise OutsideError(
+            "store_versioned",
+            "The S3 bucket keeps old versions, so expiry and erasure would delete nothing.",
+            "Use a bucket without versioning, or suspend it and delete the versions that it holds.",
+        )
+
+
 def _connection(settings: S3Settings) -> Any:
     has_keys = settings.access_key_id or "AWS_ACCESS_KEY_ID" in os.environ
     if not has_keys and not settings.machine_credentials:
@@ -102,9 +138,20 @@ def _connection(settings: S3Settings) -> Any:
             " machine_credentials = true to use this machine's role.",
         )
     secret = settings.secret_access_key
+    variable = os.environ.get
+    endpoint = settings.endpoint or variable("AWS_ENDPOINT_URL_S3") or variable("AWS_ENDPOINT_URL")
+    # obstore lets this variable win over any setting, which would send every region to one place.
+    if variable("AWS_ENDPOINT_URL_S3", endpoint) != endpoint:
+        raise InputError(
+            "bad_config",
+            "AWS_ENDPOINT_URL_S3 names another endpoint than the settings do.",
+            "Unset the variable.",
+        )
     given = {
-        "endpoint": settings.endpoint,
-        "region": settings.region,
+        "endpoint": endpoint,
+        "region": settings.region or variable("AWS_REGION") or variable("AWS_DEFAULT_REGION"),
+        "server_side_encryption": settings.kms_key_id and "aws:kms",
+        "sse_kms_key_id": settings.kms_key_id,
         "access_key_id": settings.access_key_id,
         "secret_access_key": secret.get_secret_value() if secret else None,
     }
@@ -117,10 +164,6 @@ def _store_errors() -> Iterator[None]:
     try:
         yield
     except (exceptions.PermissionDeniedError, exceptions.UnauthenticatedError) as error:
-        raise OutsideError(
-            "store_refused", "The S3 store refused our keys.", "Check the keys and their policy."
-        ) from error
+        raise s3_refused() from error
     except (exceptions.BaseError, OSError) as error:
-        raise PassingError(
-            "store_failed", "A transfer to or from S3 failed.", "Check the bucket and the network."
-        ) from error
+        raise s3_failed() from error

@@ -186,11 +186,28 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("tenant_id", "shape", name=op.f("row_widths_pk")),
     )
     op.create_table(
+        "signing_keys",
+        sa.Column("fingerprint", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("public_key", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("in_use", sa.Boolean(), nullable=False),
+        sa.Column("vouches", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("added_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("fingerprint", name=op.f("signing_keys_pk")),
+    )
+    op.create_table(
+        "stores",
+        sa.Column("region", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("region", name=op.f("stores_pk")),
+    )
+    op.create_table(
         "sweeps",
         sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("started_at", sa.Double(), nullable=False),
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.Column("counts", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("searched_to", sa.Text(), nullable=True),
         sa.Column("error_code", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("sweeps_pk")),
     )
@@ -200,6 +217,9 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=True),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("region", sa.Text(), nullable=False),
+        sa.Column("home_region", sa.Text(), nullable=False),
+        sa.Column("fallback_regions", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("former_regions", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("paused", sa.Boolean(), nullable=False),
         sa.Column("running_limit", sa.Integer(), nullable=True),
         sa.Column("backlog_limit", sa.Integer(), nullable=True),
