@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The variable names a folder of real PDFs; tests that need it say so when it is unset.
 export OUTLADE_PDF_CORPUS ?= $(abspath $(wildcard ../shared/corpus/pdf))
 
-.PHONY: demo test lint bench tools constraints
+.PHONY: demo test lint bench chaos release-check tools constraints
 
 demo: .venv/.product
 	$(BIN)/outlade demo
@@ -20,6 +20,14 @@ lint: .venv/.dev
 bench: .venv/.bench
 	scripts/install-tools.sh bench
 	$(BIN)/python -m bench $(ARGS)
+
+chaos: .venv/.dev tools
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+# CI=true turns a missing corpus or tool into a failure.
+release-check: .venv/.dev tools
+	CI=true $(BIN)/pytest tests/casefile/test_corpus.py
+	$(BIN)/python -m bench.budgets
 
 tools:
 	scripts/install-tools.sh

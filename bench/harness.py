@@ -56,10 +56,12 @@ def time_process(command: Sequence[str | Path]) -> Timing:
     return Timing(seconds, user + system, kilobytes / 1024)
 
 
-def race(contenders: Mapping[str, Command], folder: Path) -> dict[str, Timing]:
+def race(
+    contenders: Mapping[str, Command], folder: Path, rounds: int = ROUNDS
+) -> dict[str, Timing]:
     """Each contender's median run. They take turns, so that noise falls on all alike."""
     runs: dict[str, list[Timing]] = {name: [] for name in contenders}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, command in contenders.items():
             if runs[name] and runs[name][0].seconds > SLOW_SECONDS:
                 continue
