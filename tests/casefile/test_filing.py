@@ -13,6 +13,7 @@ import outlade
 from outlade.casefile.inspection import inspect_pdf
 from outlade.casefile.pixels import thumbnail
 from outlade.casefile.request import Document
+from outlade.pipeline.dry_run import dry_run
 from tests.support import casefiles as make
 from tests.support.casefiles import SECRET, bundle, codes, new_pdf, plain, read, refused, save, show
 from tests.support.pdf import page_image, poppler_pages
@@ -160,3 +161,29 @@ def test_an_upload_is_unlocked_once_and_merged_without_its_password(tmp_path, me
     assert picture.crop((0, 200, 200, 280)).getextrema()[0] < 200, "the signature is drawn"
     with refused("no_such_page"):
         thumbnail(found.unlocked, 2)
+
+
+def test_a_hidden_layer_leaves_no_private_copy_and_no_field(tmp_path, merge):
+    hidden = make.layer(pdf := new_pdf("one"), 0, "Draft", SECRET, on=False)
+    make.text_field(pdf, 0, "note", SECRET).OC = hidden
+    private = Dictionary(Private=pdf.make_stream(SECRET.encode()))
+    pdf.pages[0].PieceInfo = Dictionary(Illustrator=private)
+    result = merge(save(pdf, tmp_path / "a.pdf"), profile="england-wales")
+    assert make.files_holding(result.path) == []
+
+
+def test_a_redaction_mark_in_a_hidden_layer_still_fails_the_job(tmp_path, merge):
+    hidden = make.layer(pdf := new_pdf(SECRET), 0, "Review", "draft", on=False)
+    make.annotate(pdf, 0, "Redact", OC=hidden)
+    with refused("redaction_not_applied", "a.pdf"):
+        merge(save(pdf, tmp_path / "a.pdf"), profile="england-wales")
+
+
+def test_a_dry_run_of_an_amendment_follows_its_parent(tmp_path, merge):
+    parent = merge(make.plain(tmp_path / "a.pdf"), profile="england-wales").path
+    make.annotate(pdf := new_pdf("late"), 0, "Text", Contents="Weak point")
+    late = save(pdf, tmp_path / "late.pdf")
+    [found] = dry_run([late], amend=parent, after="2")
+    assert [notice.code for notice in found.notices] == ["comments_removed"]
+    with refused("no_such_label", "9"):
+        dry_run([late], amend=parent, after="9")

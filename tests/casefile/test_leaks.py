@@ -164,6 +164,13 @@ def a_radio_button(pdf):
 
 
 @route
+def a_signature_field_that_locks_another(pdf):
+    make.text_field(pdf, 1, SECRET, "x")
+    unsigned = make.text_field(pdf, 0, "sign", None, shown="here")
+    unsigned.FT, unsigned.Lock = Name.Sig, Dictionary(Action=Name.Include, Fields=[SECRET])
+
+
+@route
 def a_field_on_no_page(pdf):
     make.field_group(pdf, "unplaced", FT=Name.Tx, V=SECRET)
 
@@ -304,7 +311,9 @@ def test_two_crops_of_one_sheet_cannot_be_parted(tmp_path, split):
     path = save(pdf, tmp_path / "spread.pdf")
     with refused("pages_inseparable", "Pages 1 and 2"):
         split(path, pages="1")
-    assert len(make.parts(split(path, pages=["1", "2"]))) == 2
+    with refused("pages_inseparable", "Pages 2 and 1"):
+        split(path, pages=["2", "1"])
+    assert len(make.parts(split(path, pages="1-2"))) == 1
 
 
 def test_a_splits_package_names_only_what_supplies_its_pages(tmp_path, merge, split):

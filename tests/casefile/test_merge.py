@@ -376,3 +376,21 @@ def test_two_thousand_inputs_need_few_open_files(tmp_path):
 
     run_outlade("merge", *files, "--out", tmp_path / "out", preexec_fn=limit)
     assert "Pages:           2000" in run_tool("pdfinfo", tmp_path / "out/bundle.pdf")
+
+
+def test_links_to_attachments_and_relative_addresses_keep_their_targets(tmp_path, merge):
+    paths = []
+    for name in ("a", "b"):
+        make.attach(pdf := new_pdf(name), "annex.pdf", name.encode())
+        pdf.Root.URI = Dictionary(Base=f"https://{name}.example/cases/")
+        inside = Dictionary(R=Name.C, N="annex.pdf")
+        make.annotate(pdf, 0, "Link", A=Dictionary(S=Name.GoToE, D=[0, Name.Fit], T=inside))
+        for address in ("12.html", "java\tscript:app.alert(1)"):
+            make.annotate(pdf, 0, "Link", A=Dictionary(S=Name.URI, URI=address))
+        paths.append(save(pdf, tmp_path / f"{name}.pdf"))
+    reader = read(bundle(merge(*paths)))
+    for name, page in zip("ab", reader.pages, strict=True):
+        into, relative, script = make.annotations_of(page)
+        assert reader.attachments[into["/A"]["/T"]["/N"]] == [name.encode()]
+        assert relative["/A"]["/URI"] == f"https://{name}.example/cases/12.html"
+        assert "/A" not in script

@@ -145,7 +145,8 @@ def test_a_page_is_traced_through_splits_and_merges(tmp_path, merge, split):
 
 def test_the_command_shows_positions_and_printed_numbers(tmp_path, merge):
     parent = merge(plain(tmp_path / "a.pdf", 4), numbering="sections", index=True).path
-    done = run_outlade("split", parent, "--labels", "A1-A2", "A4", "--out", tmp_path / "x")
+    done = run_outlade("split", parent, "--labels", "A1-A2", "A1,A4", "--out", tmp_path / "x")
+    assert "bundle-002.pdf has 2 of the pages 2 to 5, numbered A1 to A4" in done.stdout
     assert "bundle-001.pdf is from pages 2 to 3, numbered A1 to A2" in done.stdout
     done = run_outlade("split", parent, "--pages", "5", "--json", "--out", tmp_path / "y")
     assert json.loads(done.stdout)["files"][0]["range"] == {"pages": [5, 5], "labels": ["A4", "A4"]}

@@ -1,7 +1,10 @@
 """Actions and destinations on links, fields and bookmarks."""
 
-from collections.abc import Callable, Container
+import re
+from collections.abc import Callable, Container, Mapping
+from contextlib import suppress
 from functools import partial
+from urllib.parse import urljoin
 
 import pikepdf
 from pikepdf import Array
@@ -26,6 +29,9 @@ Rewrite = Callable[[Obj], Obj]
 _ACTIVE = {"/JavaScript", "/Launch", "/SubmitForm", "/ImportData", "/RichMediaExecute"}
 _SELF_CONTAINED = {"/URI", "/GoToR", "/Named", "/SetOCGState", "/Sound", "/Rendition", "/Trans"}
 _ON_FIELDS = {"/ResetForm", "/Hide"}
+_SCRIPT = "javascript:"
+# Browsers skip these in an address.
+_IGNORED = re.compile(r"[\x00-\x20]")
 
 
 def rewrite_actions(holder: Obj, rewrite: Rewrite) -> None:
@@ -65,14 +71,27 @@ def settle(source: Source, holder: Obj, page: int | None) -> None:
 
 def _settle_action(source: Source, page: int | None, action: Obj) -> Obj:
     kind = name_of(action.get("/S"))
-    is_script = text_of(action.get("/URI")).strip().lower().startswith("javascript:")
-    if kind in _ACTIVE or "/JS" in action or is_script:
+    address = text_of(action.get("/URI"))
+    if kind in _ACTIVE or "/JS" in action or _IGNORED.sub("", address).lower().startswith(_SCRIPT):
         source.findings["scripted"].add(page)
         return None
     if kind == "/GoTo":
         discard(action, "/SD")
         assign(action, "/D", source.destination(action.get("/D")))
         return action if "/D" in action else None
+    if address and (base := text_of(dictionary(source.root, "/URI").get("/Base"))):
+        # An output can have only one base, so each address takes its own along.
+        with suppress(ValueError):
+            action["/URI"] = urljoin(base, address).encode()
+    return action
+
+
+def follow_attachments(keys: Mapping[str, str], action: Obj) -> Obj:
+    """A Rewrite by which a link into an attachment finds it under its key in the output."""
+    target = dictionary(action, "/T")
+    if action.get("/S") == "/GoToE" and (key := text_of(target.get("/N"))) in keys:
+        action["/T"] = target.copy()
+        action["/T"]["/N"] = keys[key]
     return action
 
 

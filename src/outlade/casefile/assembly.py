@@ -3,11 +3,12 @@
 import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 
 from pikepdf import Array, Stream, String
 
 from outlade.casefile import known_keys
-from outlade.casefile.actions import rewrite_actions, stays_within, target_of
+from outlade.casefile.actions import follow_attachments, rewrite_actions, stays_within, target_of
 from outlade.casefile.attachments import Attachments
 from outlade.casefile.cleaning import describe_pages
 from outlade.casefile.copier import Copier
@@ -80,12 +81,16 @@ class Assembly:
         """Write the share. Returns the keys of its attachments in the output."""
         source, copier = share.source, share.copier
         source.require_content(share.selection.pages)
+        attached = self._attachments.add(share, prepared.attachments)
+        if any(old != new for old, new in attached.items()):
+            bookmarks = (item.node for item in prepared.navigation.items)
+            for holder in chain(bookmarks, *source.annotations.values()):
+                rewrite_actions(holder, partial(follow_attachments, attached))
         annotations = self._add_pages(prepared, share)
         every_annotation = [item for items in annotations.values() for item in items]
         if every_annotation or prepared.fields.fields:
             self._forms.add(share, prepared.fields, every_annotation)
         self._navigation.add(share, prepared.navigation)
-        attached = self._attachments.add(share, prepared.attachments)
         if prepared.tags:
             self._tags.add(share, prepared.tags, set(map(ref_of, every_annotation)))
         self._add_catalog_entries(share)
@@ -97,14 +102,16 @@ class Assembly:
             copier.drain()
         # Where a picture was rebuilt, equal objects prove too little.
         redrawn = {i for f in ("signed", "hidden", "rewritten") for i in source.findings.get(f, ())}
+        redrawn.update(share.pages if copier.withheld_a_stream else ())
+        repaired = source.is_damaged()
         self.pages.append(
             [
-                self._expect(prepared, share, i, annotations.get(i, []), i in redrawn)
+                self._expect(prepared, share, i, annotations.get(i, []), i in redrawn, repaired)
                 for i in share.selection.pages
             ]
         )
         self.notices += share.notices
-        return attached
+        return list(attached.values())
 
     def _add_pages(self, prepared: Prepared, share: Share) -> dict[int, list[Obj]]:
         source, copier, selection = share.source, share.copier, share.selection
@@ -149,7 +156,13 @@ class Assembly:
             self._shared["/OutputIntents"][identity] = spelt
 
     def _expect(
-        self, prepared: Prepared, share: Share, index: int, annotations: list[Obj], redrawn: bool
+        self,
+        prepared: Prepared,
+        share: Share,
+        index: int,
+        annotations: list[Obj],
+        redrawn: bool,
+        repaired: bool,
     ) -> ExpectedPage:
         source, copies = share.source, share.copier.copies
         page, ref = source.pages[index], copies[source.refs[index]]
@@ -171,6 +184,7 @@ class Assembly:
             source.changed_areas.get(index, []),
             index not in source.findings.get("notes_removed", ()),
             redrawn,
+            repaired,
         )
 
     def finish(

@@ -53,12 +53,12 @@ class Attachments:
         self._associated: list[Ref] = []
         self.listed: dict[bytes, Ref] = {}
 
-    def add(self, share: Share, found: dict[str, Attachment]) -> list[str]:
-        """Returns the keys under which the output lists them."""
+    def add(self, share: Share, found: dict[str, Attachment]) -> dict[str, str]:
+        """Returns the key under which the output lists each."""
         wanted = share.selection.attachments
         chosen = {key: item for key, item in found.items() if wanted is None or key in wanted}
         if not chosen:
-            return []
+            return {}
         keys = self._keys.claim(chosen, _numbered)
         files = {key: _file_name(item.specification) or key for key, item in chosen.items()}
         renamed = self._file_names.claim(files.values(), _numbered)
@@ -71,7 +71,7 @@ class Attachments:
             ref = share.copier.admit(specification)
             self.listed[bytes(String(keys.get(key, key)))] = ref
             self._associated += [ref] * associated
-        return [keys.get(key, key) for key in chosen]
+        return {key: keys.get(key, key) for key in chosen}
 
     def names(self) -> bytes:
         return b"/EmbeddedFiles" + spell_name_tree(self.listed) if self.listed else b""

@@ -59,10 +59,14 @@ class Checker:
 
     def _compare_pixels(self, file: Path | BinaryIO, written: Written, progress: Progress) -> None:
         every = self.check.method == "pixels"
+        pages = written.expected.pages
+        repaired = {page.source for page in pages if page.was_repaired}
+        doubtful = {source for source in repaired if _can_be_drawn(written.sources[source])}
         wanted = [
             index
-            for index, page in enumerate(written.expected.pages)
-            if (every or page.needs_pixels) and written.sources[page.source]
+            for index, page in enumerate(pages)
+            if (every or page.needs_pixels or page.source in doubtful)
+            and written.sources[page.source]
         ]
         if not wanted:
             return
@@ -81,11 +85,11 @@ class Checker:
             if len(refused) == _DIFFERENCES_KEPT:
                 break
         if refused:
-            pages = [written.numbers[difference.index] for difference in refused]
-            accept = " ".join(f"--accept-difference {page}" for page in pages)
+            numbers = [written.numbers[difference.index] for difference in refused]
+            accept = " ".join(f"--accept-difference {number}" for number in numbers)
             raise CheckError(
                 "pixels_differ",
-                f"Page {', '.join(map(str, pages))} would not look as it does in "
+                f"Page {', '.join(map(str, numbers))} would not look as it does in "
                 f"{_source_of(written, refused[0].index).name}.{self._keep(written, refused)}",
                 f"Look at both pictures. If it is harmless, add {accept} --reason TEXT.",
             )
@@ -140,6 +144,12 @@ class Checker:
         for entry in self.accepted:
             words = f"Page {entry['page']} looks different from its source: {entry['reason']}"
             yield Notice("difference_accepted", words)
+
+
+def _can_be_drawn(source: Pinned | None) -> bool:
+    from outlade.casefile.pixels import can_open
+
+    return source is not None and can_open(source.readable)
 
 
 def _new_folder(wanted: Path) -> Path:

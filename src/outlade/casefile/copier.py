@@ -22,7 +22,7 @@ NULL = b"null"
 _STRING = re.compile(rb"\((?:[^\\)]++|\\.)*+\)", re.DOTALL)
 _MISLEADING_STRING = re.compile(rb"\((?:[^\\)]|\\.)*?(?: R|/StructParent)", re.DOTALL)
 _MASK = b"\0"
-_TAG_KEY = re.compile(rb"(/StructParents?) (\d++)(?: (\d++) R)?")
+_TAG_KEY = re.compile(rb"(/StructParents?) (\d++)(?:\.\d*+| (\d++) R)?")
 _NULL_ENTRY = re.compile(rb"(?:/[^ /]* )?null ")
 _SUSPECT = re.compile(rb"/(?:Type /(?:Page|Catalog)|S /(?:JavaScript|Launch)|Crypt|Resources)")
 _NEVER_BY_REFERENCE = {"/Page", "/Pages", "/Catalog", "/JavaScript", "/Launch"}
@@ -30,15 +30,18 @@ _NEVER_BY_REFERENCE = {"/Page", "/Pages", "/Catalog", "/JavaScript", "/Launch"}
 
 def read_object(obj: Obj) -> tuple[bytes, bytes | None]:
     """An object's text and, for a stream, its data as stored."""
-    return _text(obj), obj.read_raw_bytes() if isinstance(obj, Stream) else None
+    text, stream = _text(obj)
+    return text, None if stream is None else stream.read_raw_bytes()
 
 
-def _text(obj: Obj) -> bytes:
-    if isinstance(obj, Stream):
-        obj = obj.stream_dict
-        discard(obj, "/Length")
+def _text(obj: Obj) -> tuple[bytes, Obj]:
+    """With the object, if it is a stream. qpdf spells only those as a reference."""
     text: bytes = obj.unparse(True)
-    return text
+    if not text.endswith(b" R"):
+        return text, None
+    entries = obj.stream_dict
+    discard(entries, "/Length")
+    return entries.unparse(True), obj
 
 
 def checksum(text: bytes, data: bytes | None) -> int:
@@ -81,17 +84,25 @@ class Copier:
         self._allowed: set[Ref] = set()
         self._new_tag_keys = tag_keys
         self._prepare = prepare
-        self._waiting: list[tuple[int, Ref, Obj, bytes | None]] = []
+        self._admitted: list[tuple[int, Ref, Obj]] = []
+        self._met: list[tuple[int, Ref, bytes, Obj]] = []
+        """Already read, each with its text and any stream."""
         self._edits: dict[Ref, Obj] = {}
         self._held: dict[int, HeldBack] = {}
         self.copies: dict[Ref, Ref] = {}
         """The reference in the output for each reference in the source."""
         self.tag_keys: dict[int, int] = {}
+        self.withheld_a_stream = False
+        """If so, a page may lack something that it draws."""
 
     def admit(self, obj: Obj) -> Ref:
         """Copy an object even if references alone would not reach it."""
         ref = obj.unparse()
-        return self.copies.get(ref) or self._enqueue(ref, obj, None)
+        if ref not in self.copies:
+            number = self._file.reserve()
+            self._admitted.append((number, ref, obj))
+            self.copies[ref] = b"%d 0 R" % number
+        return self.copies[ref]
 
     def allow(self, obj: Obj) -> None:
         """Let references reach an object that would be withheld."""
@@ -121,21 +132,25 @@ class Copier:
 
     def drain(self) -> None:
         """Write all that was admitted, and all that it refers to."""
-        while self._waiting:
-            batch, self._waiting = self._waiting, []
-            for number, ref, obj, text in batch:
+        while self._admitted or self._met:
+            batch = [
+                (number, ref, b"", None) if ref in self._edits else (number, ref, *_text(obj))
+                for number, ref, obj in self._admitted
+            ] + self._met
+            self._admitted, self._met = [], []
+            for number, ref, text, stream in batch:
                 if ref in self._edits:
                     text = self._edits.pop(ref).unparse()
-                text = self.translate(text or _text(obj))
-                if number in self._held:
-                    self._held[number].text = text
-                    continue
-                data = obj.read_raw_bytes() if isinstance(obj, Stream) else None
-                if data is None:
-                    self._file.add(text, number)
-                else:
+                text = self.translate(text)
+                if stream is not None:
+                    data = stream.read_raw_bytes()
                     self._file.add_stream(data, text[2:-2], number, packed=False)
-                self._checksums[number] = checksum(text, data)
+                    self._checksums[number] = checksum(text, data)
+                elif number in self._held:
+                    self._held[number].text = text
+                else:
+                    self._file.add(text, number)
+                    self._checksums[number] = checksum(text, None)
 
     def translate(self, text: bytes) -> bytes:
         """As `spell`, for what qpdf has spelt."""
@@ -154,27 +169,26 @@ class Copier:
         return text.replace(_MASK, b" ") if is_masked else text
 
     def _meet(self, ref: Ref) -> Ref:
-        if ref in self._withheld and ref not in self._allowed:
-            return NULL
         number, generation, _ = ref.split()
         obj: Obj = self._pdf.get_object(int(number), int(generation))
+        if ref in self._withheld and ref not in self._allowed:
+            self.withheld_a_stream |= isinstance(obj, Stream)
+            return NULL
         if obj is None:
             return NULL
-        text = _text(obj)
-        if _SUSPECT.search(text):
-            if {name_of(obj.get("/Type")), name_of(obj.get("/S"))} & _NEVER_BY_REFERENCE:
+        text, stream = _text(obj)
+        if _SUSPECT.search(text) and isinstance(obj, Dictionary | Stream):
+            # A form that was made from a page may still call itself one.
+            if stream is not None:
+                _drop_crypt_filter(obj.stream_dict)
+            elif {name_of(obj.get("/Type")), name_of(obj.get("/S"))} & _NEVER_BY_REFERENCE:
                 return NULL
             if self._prepare and "/Resources" in obj:
                 self._prepare(obj)
-            if isinstance(obj, Stream):
-                _drop_crypt_filter(obj.stream_dict)
-            text = _text(obj)
-        return self._enqueue(ref, obj, text)
-
-    def _enqueue(self, ref: Ref, obj: Obj, text: bytes | None) -> Ref:
-        number = self._file.reserve()
-        self._waiting.append((number, ref, obj, text))
-        copy = self.copies[ref] = b"%d 0 R" % number
+            text, stream = _text(obj)
+        new = self._file.reserve()
+        self._met.append((new, ref, text, stream))
+        copy = self.copies[ref] = b"%d 0 R" % new
         return copy
 
     def _tag_key(self, match: re.Match[bytes]) -> bytes:

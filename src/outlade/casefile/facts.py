@@ -37,6 +37,8 @@ class ExpectedPage(NamedTuple):
     keeps_notes: bool
     """False if its comments or attached files were removed."""
     needs_pixels: bool
+    was_repaired: bool
+    """If so, only a second reader can tell whether the first understood its file."""
 
 
 @dataclass(frozen=True)

@@ -162,7 +162,7 @@ class Forms:
         if not fonts or not styled:
             return
         chosen = {name for holder in styled for name in _FONT_CHOICE.findall(bytes(holder["/DA"]))}
-        keys = {name: name_of(pikepdf.Object.parse(name)) for name in chosen}
+        keys = {name: _key(name) for name in chosen}
         used = {
             key for key in fonts if not share.selection.partial or key in {*keys.values(), "/ZaDb"}
         }
@@ -247,10 +247,16 @@ def _withhold_values(field: Obj, edit: Obj, kids: list[Obj]) -> None:
         assign(edit, "/Opt", Array(mine) if mine else None)
 
 
+def _key(name: bytes) -> str:
+    """A name in a field's style, as a key of its fonts."""
+    plain = re.sub(rb"#([0-9a-fA-F]{2})", lambda match: bytes.fromhex(match[1].decode()), name)
+    return plain.decode(errors="surrogateescape")
+
+
 def _keep_own_font(field: Obj) -> None:
     """Some fields have resources of their own, which may be a list of the whole file's."""
     style = pikepdf.as_bytes(inherited(field, "/DA"), b"")
-    chosen = {name_of(pikepdf.Object.parse(name)) for name in _FONT_CHOICE.findall(style)}
+    chosen = set(map(_key, _FONT_CHOICE.findall(style)))
     fonts = dictionary(field, "/DR", "/Font").copy()
     keep_only(fonts, frozenset(chosen))
     field["/DR"] = Dictionary(Font=fonts)

@@ -7,7 +7,17 @@ from pikepdf import Array, ContentStreamInstruction, Dictionary, Operator, Strea
 
 from outlade.casefile.drawing import replace_content, write_content
 from outlade.casefile.layers import hidden_layers
-from outlade.casefile.objects import Obj, Ref, as_list, dictionaries, dictionary, name_of, ref_of
+from outlade.casefile.objects import (
+    Obj,
+    Ref,
+    as_list,
+    box_of,
+    dictionaries,
+    dictionary,
+    discard,
+    name_of,
+    ref_of,
+)
 from outlade.casefile.resources import parse_content
 from outlade.casefile.source import Source
 
@@ -26,11 +36,23 @@ def remove_hidden(source: Source) -> None:
     remover, pages = _Remover(source, off), source.findings["hidden"]
     for index, page in enumerate(source.pages):
         shown = source.annotations.get(index, [])
-        if unseen := [item for item in shown if remover.is_hidden(item.get("/OC"))]:
+        unseen = [item for item in shown if remover.is_hidden(item.get("/OC"))]
+        # A mark for redaction must still stop the job, since the text under it stays.
+        if unseen := [item for item in unseen if item.get("/Subtype") != "/Redact"]:
             source.remove_annotations(index, unseen)
+            # PDFium draws some annotations whatever their layer.
+            source.changed_areas[index] += filter(None, (box_of(a.get("/Rect")) for a in unseen))
         changed = [remover.filter(index, scope) for scope in pikepdf.Page(page).content_scopes()]
         if unseen or any(changed):
             pages.add(index)
+    _remove_private_data(source)
+
+
+def _remove_private_data(source: Source) -> None:
+    """An editor keeps its own copy of a drawing there, hidden layers included."""
+    for obj in source.pdf.objects:
+        if isinstance(obj, Dictionary | Stream):
+            discard(obj, "/PieceInfo", "/Thumb")
 
 
 class _Remover:

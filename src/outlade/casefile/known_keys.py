@@ -15,12 +15,13 @@ PAGE = _names(
     """Type Parent MediaBox CropBox BleedBox TrimBox ArtBox Rotate UserUnit BoxColorInfo Contents
     Resources Group Annots AA Dur Trans Tabs StructParents OutputIntents VP LGIDict AF"""
 )
+# Without Lock, which names the fields of other pages.
 ANNOTATION_OR_FIELD = _names(
     """Type Subtype Rect Contents P NM M F AP AS Border C StructParent OC AF ca CA BM Lang
     T Popup RC CreationDate IRT Subj RT IT Open Name State StateModel A Dest H PA QuadPoints BS
     DA Q DS CL BE RD LE L IC LL LLE Cap LLO CP Measure CO Vertices Path Sy InkList Parent FS
     Sound Movie MK AA FixedPrint Rotate 3DD 3DV 3DA 3DI 3DB 3DU GEO MN
-    FT Kids TU TM Ff V DV RV Opt MaxLen TI I Lock SV DR"""
+    FT Kids TU TM Ff V DV RV Opt MaxLen TI I SV DR"""
 )
 DRAWING = _names(
     """Type Subtype Length Filter DecodeParms F FFilter FDecodeParms DL Name OC AF Measure PtData

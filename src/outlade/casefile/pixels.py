@@ -122,6 +122,15 @@ def _document(path: Path, name: str) -> Iterator[Any]:
         raise unreadable(name, "it cannot be drawn") from None
 
 
+def can_open(path: Path) -> bool:
+    try:
+        with _PDFIUM:
+            pdfium.PdfDocument(path).close()
+    except pdfium.PdfiumError:
+        return False
+    return True
+
+
 def thumbnail(path: Path, page: int = 1, width: int = 240, *, name: str = "The PDF") -> bytes:
     """A PNG of one page, counted from 1, at most twice as high as it is wide."""
     width = min(max(width, 1), _MAX_THUMBNAIL_WIDTH)

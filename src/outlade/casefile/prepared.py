@@ -36,7 +36,8 @@ class Prepared:
         source = self.source
         refs = self.never_by_reference | self.fields.fields.keys()
         refs.update(item.unparse() for items in source.annotations.values() for item in items)
-        refs.update(stream.unparse() for streams in source.contents for stream in streams)
+        # One with a box is a form as well, which other pages may draw.
+        refs.update(s.unparse() for streams in source.contents for s in streams if "/BBox" not in s)
         refs.add(ref_of(source.root.get("/Metadata")))
         return refs | self.tags.tree.refs if self.tags else refs
 

@@ -66,6 +66,9 @@ class Pruner:
             self._outer_uses[ref] = outer
         if isinstance(holder, Stream):
             keep_only(holder, known_keys.DRAWING)
+            # qpdf would look for such a form's content where a page has it.
+            if name_of(holder.get("/Type")) == "/Page":
+                del holder["/Type"]
         resources = dictionary(holder, "/Resources")
         if not self._shows_all_its_fonts(holder, resources):
             borrowed = [self.prune(stream) for item in annotations for stream in _appearances(item)]
@@ -76,7 +79,7 @@ class Pruner:
 
     def _shows_all_its_fonts(self, holder: Obj, resources: Obj) -> bool:
         """The usual page of text needs no parsing."""
-        if holder.get("/Type") != "/Page" or not resources.keys() <= {"/Font", "/ProcSet"}:
+        if not resources.keys() <= {"/Font", "/ProcSet"} or not _is_page(holder):
             return False
         fonts = dictionary(resources, "/Font")
         content = content_of(holder)
@@ -139,6 +142,10 @@ def _appearances(annotation: Obj) -> Iterator[Obj]:
         yield from (state for state in states if isinstance(state, Stream))
 
 
+def _is_page(holder: Obj) -> bool:
+    return not isinstance(holder, Stream) and name_of(holder.get("/Type")) == "/Page"
+
+
 def is_type3(font: Obj) -> bool:
     return isinstance(font, Dictionary) and "/CharProcs" in font
 
@@ -147,10 +154,10 @@ def _uses(holder: Obj) -> set[Use]:
     if is_type3(holder):
         glyphs = dictionary(holder, "/CharProcs").values()
         return {use for glyph in glyphs if isinstance(glyph, Stream) for use in _uses(glyph)}
-    if not isinstance(holder, Stream) and holder.get("/Type") != "/Page":
-        return set()
-    if not isinstance(holder, Stream):
+    if _is_page(holder):
         holder["/Contents"] = pikepdf.Array(streams(holder.get("/Contents")))
+    elif not isinstance(holder, Stream):
+        return set()
     uses = set()
     for instruction in parse_content(holder, _OPERATORS):
         if isinstance(instruction, pikepdf.ContentStreamInlineImage):

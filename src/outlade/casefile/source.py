@@ -2,10 +2,12 @@
 
 import hashlib
 import re
+import shutil
+import tempfile
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
@@ -43,6 +45,10 @@ _LOSSES = {
     "Pages tree includes non-dictionary object": "some of its pages are missing",
     "treating stream as empty": "some of its content is missing",
 }
+_UNPARSED = ("giving up on", "treating object as null", "limits error", "error while reading")
+_HARMLESS = "a common error handled correctly"
+_NO_CATALOG = "unable to find /Root"
+_OBJECT = re.compile(r"\bobject (\d+) (\d+)")
 _STYLES = {"/D", "/R", "/r", "/A", "/a"}
 
 
@@ -51,6 +57,8 @@ class Source:
         self.pdf = pdf
         self.name = name
         self.root: Obj = pdf.Root
+        self._damaged = _REPAIRED_MARK in self.root
+        self._unparsed: set[int] = set()
         self.pages: list[Obj] = [page.obj for page in pdf.pages]
         self.refs: list[Ref] = [page.unparse() for page in self.pages]
         self.index_of = {ref: index for index, ref in enumerate(self.refs)}
@@ -70,10 +78,10 @@ class Source:
         self.removed_marks: set[tuple[Ref, int]] = set()
         """The page and MCID of tagged content that was removed."""
         self._enclosed: list[pikepdf.Pdf] = []
-        self._damaged = _REPAIRED_MARK in self.root
         self._check_pages()
 
     def _check_pages(self) -> None:
+        self.is_damaged()
         if len(self.pages) > MAX_PAGES:
             raise too_many_pages(self.name)
         if not self.pages:
@@ -81,23 +89,37 @@ class Source:
 
     def is_damaged(self) -> bool:
         """Whether anything that was read so far had to be repaired. A repair must lose nothing."""
-        for warning in self.pdf.get_warnings():
-            self._damaged = True
-            for words, loss in _LOSSES.items():
-                if words in warning:
-                    raise unreadable(self.name, loss)
-        return self._damaged
+        if not (warnings := [w for w in self.pdf.get_warnings() if _HARMLESS not in w]):
+            return self._damaged
+        self._damaged = True
+        for words, loss in _LOSSES.items():
+            if any(words in warning for warning in warnings):
+                raise unreadable(self.name, loss)
+        self._require_objects(warnings)
+        return True
+
+    def _require_objects(self, warnings: list[str]) -> None:
+        """qpdf takes an object that it cannot parse for null, where a viewer may still draw it."""
+        for warning in warnings:
+            named = _OBJECT.findall(warning) if any(w in warning for w in _UNPARSED) else ()
+            ids = [(int(number), int(generation)) for number, generation in named]
+            self._unparsed.update(each[0] for each in ids if self.pdf.get_object(each) is None)
+        # No output takes the document's properties, so it loses nothing with those.
+        properties = ((self.pdf.trailer, "/Info"), (self.root, "/Metadata"))
+        spare = sum(dict(holder.items()).get(key, "") is None for holder, key in properties)
+        if len(self._unparsed) > spare:
+            raise unreadable(self.name, f"object {min(self._unparsed)} of it cannot be read")
 
     def require_content(self, indexes: Iterable[int]) -> None:
         """A repair may mend a file's index, but must not turn a page blank."""
         for index in indexes if self.is_damaged() else ():
             page = self.pages[index]
             own = dict(page.items()).get("/Contents", Array())
-            drawn = dictionary(page, "/Resources", "/XObject").values()
             if own is None or not all(isinstance(item, Stream) for item in as_list(own)):
                 raise unreadable(self.name, f"the content of page {index + 1} is missing")
-            if any(item is None for item in drawn):
-                raise unreadable(self.name, f"an image of page {index + 1} is missing")
+            for category, what in (("/XObject", "an image"), ("/Font", "a font")):
+                if any(item is None for item in dictionary(page, "/Resources", category).values()):
+                    raise unreadable(self.name, f"{what} of page {index + 1} is missing")
 
     @cached_property
     def saving_stream(self) -> Obj:
@@ -175,7 +197,10 @@ class Source:
         return expand(sorted(starts.items()), len(self.pages))
 
     def write_unlocked(self, target: Path) -> None:
+        # Damage shows only as objects are read, and the copy will show none.
+        len(self.pdf.objects)
         if self.is_damaged():
+            self.require_content(range(len(self.pages)))
             self.root[_REPAIRED_MARK] = True
         # Pdf.save warns of widgets that no form lists; a merge lists them anyway.
         if widgets := [a for items in self.annotations.values() for a in items if is_widget(a)]:
@@ -207,13 +232,29 @@ def open_source(
 ) -> Iterator[Source]:
     """Whatever the PDF library cannot read while this is open becomes an error by name."""
     try:
-        with _unlock(file, name, passwords) as pdf:
-            yield Source(pdf, name)
+        with ExitStack() as held:
+            try:
+                pdf = _unlock(file, name, passwords)
+            except pikepdf.PdfError as error:
+                if _NO_CATALOG not in str(error) or not isinstance(file, Path):
+                    raise
+                file = held.enter_context(_without_index(file))
+                pdf = _unlock(file, name, passwords)
+            yield Source(held.enter_context(pdf), name)
     except (pikepdf.PdfError, pikepdf.DataDecodingError) as error:
         reason = str(error).replace(str(file), "").strip(": ").splitlines()[0][:200]
         raise unreadable(name, reason) from None
     except RecursionError:
         raise unreadable(name, "its objects are nested too deeply") from None
+
+
+@contextmanager
+def _without_index(path: Path) -> Iterator[Path]:
+    """A copy whose index must be rebuilt. Some scanners number theirs from 1 instead of 0."""
+    with tempfile.TemporaryDirectory() as folder:
+        with shutil.copyfile(path, copy := Path(folder, "copy.pdf")).open("ab") as file:
+            file.write(b"\nstartxref\n0\n%%EOF\n")
+        yield copy
 
 
 def _unlock(file: Path | BinaryIO, name: str, passwords: Iterable[str]) -> pikepdf.Pdf:

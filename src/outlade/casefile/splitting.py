@@ -25,6 +25,8 @@ from outlade.evidence.manifest import Contents
 from outlade.evidence.output import Output
 from outlade.progress import Progress, no_progress
 
+_PAINTING = "Tj TJ ' \" Do f f* S B BI ID EI"
+
 
 @dataclass(frozen=True)
 class _Plan:
@@ -87,7 +89,7 @@ class SplitCapture(CaseFileCapture):
             if error := refusal(source, pages):
                 raise error
             if self.rule.pages or self.rule.labels:
-                _refuse_shared_sheets(source, pages)
+                _refuse_shared_sheets(source, parts)
             if self.rule.max_size and not only_first:
                 parts = list(cutter.within(self.rule.max_size - self.room, progress))
             yield _Plan(source, records, documents, cutter, parts, pages)
@@ -150,20 +152,18 @@ def _by_bookmarks(prepared: Prepared) -> list[Sequence[int]]:
     return [range(*ends) for ends in pairwise(sorted({0, *starts, len(source.pages)}))]
 
 
-def _refuse_shared_sheets(source: Source, pages: set[int]) -> None:
+def _refuse_shared_sheets(source: Source, parts: Sequence[Sequence[int]]) -> None:
     """Two pages can be two crops of one drawing, and then each holds all of the other."""
-    chosen = defaultdict(list)
-    for index in pages:
-        chosen[_sheet(source, index)].append(index)
-    chosen.pop((), None)
-    for other in range(len(source.pages)):
-        twins = chosen.get(_sheet(source, other)) if other not in pages else None
-        if twins and _is_another_crop(source, other, twins):
+    sheets = defaultdict(list)
+    for index in range(len(source.pages)):
+        sheets[_sheet(source, index)].append(index)
+    for sheet, pages in sheets.items():
+        if sheet and len(pages) > 1 and (pair := _parted_crops(source, pages, parts)):
             raise InputError(
                 "pages_inseparable",
-                f"Pages {twins[0] + 1} and {other + 1} of {source.name} are two crops of one "
+                f"Pages {pair[0] + 1} and {pair[1] + 1} of {source.name} are two crops of one "
                 "sheet, so a part with the one would hold the other out of sight.",
-                "Take both pages, or first print the file to a new PDF as images.",
+                "Take both pages into one part, or first print the file to a new PDF as images.",
             )
 
 
@@ -175,17 +175,29 @@ def _sheet(source: Source, index: int) -> tuple[bytes, ...]:
     return tuple(stream.unparse() for stream in streams)
 
 
-def _is_another_crop(source: Source, other: int, twins: list[int]) -> bool:
-    """Blank pages share their content too, and so do scans that each name their own image."""
+def _parted_crops(
+    source: Source, pages: list[int], parts: Sequence[Sequence[int]]
+) -> tuple[int, int] | None:
+    """Of pages with one content: one in a part, and one that shows what no page of that part does.
 
-    def drawn(index: int) -> bytes:
-        return unparse(dictionary(source.pages[index], "/Resources", "/XObject").copy())
+    Blank pages share their content too, and so do scans that each name their own image.
+    """
+    windows: dict[bytes, dict[tuple[int, ...], list[int]]] = defaultdict(lambda: defaultdict(list))
+    for index in pages:
+        drawn = unparse(dictionary(source.pages[index], "/Resources", "/XObject").copy())
+        windows[drawn][_window(source, index)].append(index)
+    cropped = [list(crops.values()) for crops in windows.values() if len(crops) > 1]
+    if not cropped or not parse_content(source.pages[pages[0]], _PAINTING):
+        return None
+    for part in map(set, parts):
+        for crops in cropped:
+            held = [index for crop in crops for index in crop if index in part]
+            others = [crop[0] for crop in crops if part.isdisjoint(crop)]
+            if held and others:
+                return held[0], others[0]
+    return None
 
-    alike = [twin for twin in twins if drawn(twin) == drawn(other)]
-    differs = alike and all(_window(source, twin) != _window(source, other) for twin in alike)
-    return bool(differs and parse_content(source.pages[other], "Tj TJ ' \" Do f f* S B BI ID EI"))
 
-
-def _window(source: Source, index: int) -> list[int]:
+def _window(source: Source, index: int) -> tuple[int, ...]:
     view = view_of(source.pages[index])
-    return [round(edge) for edge in transformed(view.to_page, (0, 0, view.width, view.height))]
+    return tuple(map(round, transformed(view.to_page, (0, 0, view.width, view.height))))

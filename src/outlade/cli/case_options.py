@@ -53,5 +53,7 @@ def print_case_files(result: "Result", *, as_json: bool) -> None:
             " to ".join(dict.fromkeys(map(str, part.details["range"][key])))
             for key in ("pages", "labels")
         )
-        noun = "page" if part.details["pages"] == 1 else "pages"
-        print(plain(f"{part.name} is from {noun} {pages}, numbered {labels}"))
+        count, (first, last) = part.details["pages"], part.details["range"]["pages"]
+        noun = "page" if count == 1 else "pages"
+        which = f"is from {noun}" if count > last - first else f"has {count:,} of the pages"
+        print(plain(f"{part.name} {which} {pages}, numbered {labels}"))

@@ -1,6 +1,5 @@
 """outlade merge"""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +9,7 @@ from outlade.cli.display import counted, plain, print_json, showing_progress
 from outlade.cli.options import PATH
 
 _CORNERS = [f"{edge}-{side}" for edge in ("bottom", "top") for side in ("right", "center", "left")]
+_INSPECTED = ("documents", "list_file", "profile", "passwords", "amend", "after", "keys")
 
 
 @click.command("merge")
@@ -46,28 +46,18 @@ def command(fingerprints: tuple[str, ...], dry_run: bool, as_json: bool, **asked
             raise bad_option(f"--bates-{next(iter(details))} needs --bates.", "Give the prefix.")
         asked["bates"] = Bates(asked["bates"], **details)
     if dry_run:
-        _report(
-            asked["documents"], asked["list_file"], asked["profile"], asked["passwords"], as_json
-        )
+        _report(as_json, fingerprint=fingerprints, **{key: asked[key] for key in _INSPECTED})
         return
     with showing_progress() as progress:
         result = outlade.merge(**asked, fingerprint=fingerprints, progress=progress)
     print_case_files(result, as_json=as_json)
 
 
-def _report(
-    files: tuple[Path, ...],
-    list_file: Path | None,
-    profile: str | None,
-    passwords: tuple[str, ...],
-    as_json: bool,
-) -> None:
+def _report(as_json: bool, **asked: Any) -> None:
     from outlade.pipeline.dry_run import dry_run
 
     with showing_progress() as progress:
-        found = dry_run(
-            files, list_file=list_file, profile=profile, passwords=passwords, progress=progress
-        )
+        found = dry_run(**asked, progress=progress)
     refused = sum(inspection.refusal is not None for inspection in found)
     pages = sum(inspection.pages or 0 for inspection in found)
     if as_json:

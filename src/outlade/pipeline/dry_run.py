@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from outlade.casefile.inspection import Inspection, inspect_pdf
 from outlade.casefile.profiles import Profile
 from outlade.casefile.request import Document
 from outlade.errors import InputError, file_errors
-from outlade.pipeline.case_options import listed
+from outlade.pipeline.case_options import asked_trust, listed
 from outlade.pipeline.merge import MergeWork, requested_documents, requested_profile
+from outlade.pipeline.verify import KeySource
 from outlade.progress import Progress, no_progress
 
 
@@ -18,15 +20,24 @@ def dry_run(
     list_file: str | Path | None = None,
     profile: str | Path | Profile | None = None,
     passwords: str | Iterable[str] = (),
+    amend: str | Path | None = None,
+    after: str | None = None,
+    keys: KeySource | Iterable[KeySource] = (),
+    fingerprint: str | Iterable[str] | None = None,
     progress: Progress = no_progress,
 ) -> list[Inspection]:
     """One inspection for each input. A file that would fail does not hide the others."""
     work = MergeWork(
         requested_documents(documents, list_file),
         profile=requested_profile(profile),
+        amend=None if amend is None else Path(amend),
+        after=after,
         passwords=listed(passwords),
+        trust=asked_trust(keys, fingerprint),
     )
-    remove = work.profile.remove if work.profile else ()
+    with file_errors(), TemporaryDirectory() as scratch:
+        settings, _ = work.settle(Path(scratch), progress)
+    remove = settings.profile.remove if settings.profile else ()
     found = []
     for done, document in enumerate(work.documents):
         progress("inspect", done, len(work.documents))

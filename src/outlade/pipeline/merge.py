@@ -9,6 +9,7 @@ from outlade.casefile.bundle import BundleSettings
 from outlade.casefile.inputs import Parent, pin
 from outlade.casefile.merging import MergeCapture
 from outlade.casefile.numbering import Scheme
+from outlade.casefile.origins import LabelFinder, only_page
 from outlade.casefile.profiles import Profile, load_profile, read_profile
 from outlade.casefile.request import (
     MAX_DOCUMENTS,
@@ -68,11 +69,18 @@ class MergeWork:
         if self.after is not None and self.amend is None:
             raise bad_option("--after places pages in an earlier bundle.", "Name it with --amend.")
 
+    def settle(self, scratch: Path, progress: Progress) -> tuple[BundleSettings, Parent | None]:
+        """All that can be decided, or refused, before a document is read."""
+        if self.amend is None:
+            return self._settings(), None
+        parent = verified_parent(Path(self.amend), self.trust, scratch, progress, amending=True)
+        if self.after is not None:
+            records = [record for file in parent.files for record in file.lineage or ()]
+            only_page(LabelFinder(records).find(self.after), self.after, "the bundle")
+        return self._continuing(parent), parent
+
     def capture(self, scratch: Path, progress: Progress) -> MergeCapture:
-        parent = None
-        if self.amend is not None:
-            parent = verified_parent(Path(self.amend), self.trust, scratch, progress, amending=True)
-        settings = self._continuing(parent) if parent else self._settings()
+        settings, parent = self.settle(scratch, progress)
         pinned = []
         for number, document in enumerate(self.documents):
             progress("capture", number, len(self.documents))
