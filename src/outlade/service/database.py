@@ -122,12 +122,23 @@ class Database:
 
         settings = Config()
         settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        with self.write() as connection:
+        with self._without_cascades(), self.write() as connection:
             if not self.is_sqlite:
                 connection.exec_driver_sql("set local idle_in_transaction_session_timeout = '5min'")
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             settings.attributes["connection"] = connection
             command.upgrade(settings, "head")
+
+    @contextmanager
+    def _without_cascades(self) -> Iterator[None]:
+        """SQLite alters a table by dropping it, which would empty those that refer to it."""
+        if self.is_sqlite:
+            with database_errors(), self._writers.connect() as only_writer:
+                only_writer.exec_driver_sql("pragma foreign_keys = off")
+        try:
+            yield
+        finally:
+            self._writers.dispose()
 
     def _sqlite_engine(self, isolation: str | None, busy_seconds: int, **pool: int) -> sa.Engine:
         engine = sa.create_engine(
