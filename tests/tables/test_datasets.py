@@ -233,3 +233,19 @@ def test_parameter_types(kind, good, parsed, bad):
     for value in bad:
         with refused("bad_parameter"):
             parse_parameter("p", value, kind)
+
+
+def test_only_the_variables_that_a_command_uses_must_be_set(config, tmp_path, monkeypatch):
+    monkeypatch.delenv("UNSET", raising=False)
+    text = CONFIG.replace("sqlite:///app.db", "${UNSET}") + '[service]\ndatabase = "${UNSET}"\n'
+    config.write_text(text)
+    outlade.export("contracts", tenant="north", config=config, out=tmp_path / "named")
+    outlade.export(db=tmp_path / "app.db", table="contracts", config=config, out=tmp_path / "own")
+    with refused("missing_variable", "UNSET"):
+        outlade.export("states", config=config, out=tmp_path / "states")
+    with refused("missing_variable", "UNSET"):
+        load_config(config)
+    for section in ("signing", "singing"):
+        config.write_text(f'{text}[{section}]\nkey = "${{UNSET}}"\n')
+        with refused("missing_variable"):
+            outlade.export("contracts", tenant="north", config=config, out=tmp_path / "signed")

@@ -1,10 +1,9 @@
 """Reading outlade.toml."""
 
-import os
-import re
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -15,10 +14,10 @@ from outlade.config.regions import DEFAULT_REGION, RegionName, RegionSettings, c
 from outlade.config.service import ServiceSettings
 from outlade.config.signing import SigningSettings
 from outlade.config.templates import TemplateSettings
+from outlade.config.variables import expand, needed_tables
 from outlade.errors import InputError, file_errors
 
 DEFAULT_PATH = Path("outlade.toml")
-_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
 
 class Config(Settings):
@@ -46,16 +45,22 @@ class Config(Settings):
         return self
 
 
-def load_config(path: str | Path | None = None) -> Config:
-    """A named file must exist. Without a name, ./outlade.toml is read if it is there."""
+def load_config(path: str | Path | None = None, *, needed: Collection[str] | None = None) -> Config:
+    """A named file must exist. Without a name, ./outlade.toml is read if it is there.
+
+    A command names the tables that it uses in `needed`, such as `signing` or `datasets.contracts`,
+    and then asks for no environment variable that only the others use.
+    """
     if path is None and not DEFAULT_PATH.exists():
         return Config()
     path = Path(path or DEFAULT_PATH)
     try:
         with file_errors():
             tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if needed is not None:
+            tables = needed_tables(tables, needed, Config.model_fields)
         context = {"folder": path.resolve().parent}
-        config = Config.model_validate(_expand(tables, path), context=context)
+        config = Config.model_validate(expand(tables, path), context=context)
     except ValidationError as error:
         problems = "; ".join(
             f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
@@ -68,27 +73,7 @@ def load_config(path: str | Path | None = None) -> Config:
         raise InputError(
             "bad_config", f"{path} is not valid TOML: {error}.", "Correct it and save it as UTF-8."
         ) from None
-    for regional in config.by_region().values():
+    # A command checks the datasets when it comes to read one.
+    for regional in config.by_region().values() if needed is None else ():
         check_datasets(config.datasets, regional.sources)
     return config
-
-
-def _expand(value: Any, path: Path) -> Any:
-    """Replace each ${NAME} in a string with that environment variable."""
-    if isinstance(value, dict):
-        return {key: _expand(item, path) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_expand(item, path) for item in value]
-    if isinstance(value, str):
-        return _VARIABLE.sub(lambda match: _variable(match[1], path), value)
-    return value
-
-
-def _variable(name: str, path: Path) -> str:
-    if name not in os.environ:
-        raise InputError(
-            "missing_variable",
-            f"{path} uses the environment variable {name}, which is not set.",
-            f"Set {name} and try again.",
-        )
-    return os.environ[name]

@@ -43,6 +43,8 @@ def open_rows(datasets: Sequence[str] = (), **options: Unpack[RowOptions]) -> It
     """The validated request. Whatever connection it opens is closed when the block ends."""
     if unknown := options.keys() - RowOptions.__annotations__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    if any("://" in name for name in datasets):  # Called a dataset, its password would be shown.
+        raise _bad_rows("A database's URL stands where a dataset's name belongs.")
     given = [w for w in ("table", "query", "query_file", "data") if options.get(w) is not None]
     ways = len(given) + bool(datasets)
     if ways != 1:
@@ -66,7 +68,8 @@ def _named(datasets: Sequence[str], options: RowOptions) -> Rows:
     from outlade.config.file import load_config
     from outlade.pipeline.datasets import Catalog
 
-    rows = Catalog(load_config(options.get("config"))).rows(
+    config = load_config(options.get("config"), needed=[f"datasets.{name}" for name in datasets])
+    rows = Catalog(config).rows(
         datasets,
         tenant=options.get("tenant"),
         actor=options.get("actor"),

@@ -37,7 +37,7 @@ def load_signing(config: str | Path | None = None) -> Signing:
         return Signing(Keyring.default().signing_key())
     from outlade.config.file import load_config
 
-    return signing_from(load_config(config).signing)
+    return signing_from(load_config(config, needed=["signing"]).signing)
 
 
 def signing_from(settings: "SigningSettings") -> Signing:
