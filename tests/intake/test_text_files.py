@@ -44,6 +44,7 @@ SAVED = {
     "empty rows": CLEAN.replace("\n0007", "\n\n,,\n  \n0007") + ",,\n\n",
     "totals": CLEAN + "Total,,7\n",
     "units": CLEAN.replace("qty\n", "qty\n,,(kg)\n"),
+    "units and dashes": CLEAN.replace("qty\n", "qty\n-,-,kg\n"),
     "header again": CLEAN.replace("0007", "code,name,qty\n0007"),
     "fence": f"```csv\n{CLEAN}```\n",
 }
@@ -161,17 +162,30 @@ def test_an_accent_far_down_decides_the_encoding(tmp_path):
 @pytest.mark.parametrize(
     ("encoding", "name"),
     [
-        ("cp1252", "Cañada Köln Isère"),
+        ("cp1252", "Müller José Zürich Café"),
         ("cp1252", "5 €"),
-        ("cp1250", "Łódź Wałęsa"),
+        ("cp1250", "Łódź Wałęsa Kraków Gdańsk Wiśniewski"),
         ("cp1251", "Иван Петров"),
-        ("cp932", "さくら商事"),
+        ("cp932", "さくら商事 C:\\a~b"),
         ("gbk", "北京仓库"),
     ],
 )
 def test_windows_code_pages(tmp_path, encoding, name):
     path = text_file(tmp_path, f"id,name,day\n1,{name},2025-08-23\n", encoding)
     assert read(path).rows[0]["name"] == name
+
+
+@pytest.mark.parametrize("names", ["Málaga crème Malmö Åberg", "Ærø Simões Tromsø", "½ µg"])
+def test_a_code_page_in_doubt_is_asked_for_and_not_guessed(tmp_path, names):
+    path = text_file(tmp_path, f"id,name\n1,{names}\n", "cp1252")
+    assert "--encoding" in refusal("ambiguous_encoding", path)
+    assert values(read(path, encoding="cp1252")) == [["1", names]]
+
+
+@pytest.mark.parametrize("shift", ["", "a", "aa"])
+def test_utf8_is_known_wherever_the_sample_ends(tmp_path, shift):
+    table = read(text_file(tmp_path, f"{shift}name\n" + f"{'仓' * 999}\n" * 30))
+    assert values(table) == [["仓" * 999]] * 30
 
 
 def test_the_encoding_can_be_named_and_is_never_forced(tmp_path):

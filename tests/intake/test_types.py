@@ -75,6 +75,13 @@ def test_the_option_or_the_schema_settles_the_decimal_mark(tmp_path):
     assert typed(tmp_path, {"type": "number", "groupChar": ","}, ["1,234"]) == [1234]
 
 
+def test_whole_numbers_follow_the_decimal_mark_of_the_other_columns(tmp_path):
+    path = text_file(tmp_path, "price;count\n8,25;1.500\n3;2.000\n")
+    table = read(path, schema_of(price="number", count="integer"))
+    assert [row["count"] for row in table.rows] == [1500, 2000]
+    refusal("ambiguous_number", path, schema_of(price="string", count="integer"))
+
+
 def test_whole_numbers_keep_every_digit_or_are_rejected(tmp_path):
     cells = ["7000000000000000013", "12.0", "1,234", "1E+03", "1.5", "1.23457E+18", "9" * 20, "NaN"]
     assert (

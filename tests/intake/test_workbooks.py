@@ -170,3 +170,26 @@ def test_a_tiny_workbook_cannot_take_the_machines_memory(tmp_path, corner, code)
     with pytest.raises(outlade.OutladeError) as caught:
         outlade.read_table(tmp_path / "far.xlsx")
     assert caught.value.code == code
+
+
+def test_a_locked_workbook_is_not_called_damaged(saved, tmp_path):
+    xls = (saved / "in.xls").read_bytes()
+
+    def stream_name(text):
+        return text.encode("utf-16-le").ljust(64, b"\0") + bytes([2 * len(text) + 2])
+
+    # Only the marks of a lock, from [MS-XLS] 2.4.117 and [MS-OFFCRYPTO] 2.3.4.4.
+    for old, new in [
+        (b"\xe1\x00\x02\x00\xb0\x04", b"\x2f\x00\x02\x00\x01\x00"),
+        (stream_name("Workbook"), stream_name("EncryptedPackage")),
+    ]:
+        (tmp_path / "upload").write_bytes(xls.replace(old, new, 1))
+        refusal("workbook_locked", tmp_path / "upload")
+    ods = shutil.copy(saved / "in.ods", tmp_path / "upload")
+    entry = '<manifest:file-entry manifest:full-path="content.xml"'
+    lock = f"{entry}><manifest:encryption-data/></manifest:file-entry>"
+    edit_part(ods, entry, lock + entry, "META-INF/manifest.xml")
+    refusal("workbook_locked", ods)
+    with zipfile.ZipFile(ods, "w") as archive:
+        archive.writestr("encrypted-package", b"")
+    refusal("workbook_locked", ods)

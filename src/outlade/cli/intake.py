@@ -41,6 +41,7 @@ _PROBLEMS_SHOWN = 100
 @click.option("--encoding", metavar="NAME", help="A text file's encoding, such as cp1252.")
 @click.option("--delimiter", metavar="SIGN", help="A text file's delimiter, or tab.")
 @click.option("--header-row", metavar="N", type=int, help="The header's row, or 0 for none.")
+@click.option("--last-row", metavar="N", type=int, help="The table's last row.")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="For 08/02/2025.")
 @click.option("--first-year", metavar="YEAR", type=int, help="The earliest two-digit year.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="For 1.234 and 1,234.")
@@ -49,7 +50,7 @@ _PROBLEMS_SHOWN = 100
     "--totals",
     type=click.Choice(["auto", "keep", "skip"]),
     default="auto",
-    help="What to do with a last row labelled Total.  [default: auto, skip it if it adds up]",
+    help="What to do with a row labelled Total.  [default: auto, skip it if it adds up]",
 )
 @click.option("--pad-rows", is_flag=True, help="A short row lacks only its last cells.")
 @click.option("--exact", is_flag=True, help="Skip no row and change no text.")

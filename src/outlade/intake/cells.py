@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -80,6 +80,14 @@ class Batch:
 class Row:
     number: int
     cells: list[str | None]
+
+
+class Span(NamedTuple):
+    """A merged cell: its rows as a spreadsheet numbers them, and its first column, from 0."""
+
+    first_row: int
+    last_row: int
+    column: int
 
 
 class Grid(Protocol):

@@ -12,6 +12,8 @@ _ZIP = b"PK\x03\x04"
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _FOREIGN = {b"%PDF-": "a PDF", b"PAR1": "Parquet", b"\x1f\x8b": "compressed with gzip"}
 _MARKS = {"xl/workbook.xml": "xlsx", "xl/workbook.bin": "xlsb", "content.xml": "ods"}
+# All that an ODS shows of itself once LibreOffice 24.8 or later has locked it.
+_LOCKED_ODS = "encrypted-package"
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ def _identify_zip(path: Path, name: str) -> Container:
     for part, kind in _MARKS.items():
         if part in sizes:
             return Container(path, name, kind, inflated)
+    if _LOCKED_ODS in sizes:
+        raise locked(name)
     raise not_a_spreadsheet(name, "it is a ZIP file with no workbook in it")
 
 
@@ -70,6 +74,12 @@ def not_a_spreadsheet(name: str, reason: str) -> InputError:
         "not_a_spreadsheet",
         f"{name} is not a spreadsheet: {reason}.",
         "Save it as CSV, TSV, XLSX, XLS or ODS.",
+    )
+
+
+def locked(name: str) -> InputError:
+    return InputError(
+        "workbook_locked", f"{name} needs a password to open.", "Save a copy without the password."
     )
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlade.errors import InputError
+from outlade.errors import InputError, LimitError
 from outlade.intake import cleaning, limits, totals
 from outlade.intake.cells import Batch, Cells, Grid, Mask, Row, concatenate, mask_of
 from outlade.intake.container import no_table
@@ -19,11 +20,9 @@ from outlade.intake.options import ReadOptions, bad_option
 from outlade.intake.origin import REJECT_COLUMNS, Origin
 from outlade.intake.report import Problem, Report
 from outlade.intake.schema import Schema
+from outlade.intake.second_table import SecondTable
 from outlade.tables.guard import unguard
 from outlade.tables.text import text_buffers
-
-# How near the end a totals row can stand, with notes or another total below it.
-_TAIL_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,8 @@ class Layout:
 def find_layout(grid: Grid, name: str, options: ReadOptions, schema: Schema | None) -> Layout:
     if not (head := grid.head()):
         raise no_table(name)
+    if not (head := [row for row in head if row.number <= (options.last_row or row.number)]):
+        raise bad_option(f"{name} has no text up to that last row.", "Give a later --last-row.")
     limits.check_limit("too_many_columns", name, len(head[0].cells), limits.COLUMNS, "columns")
     header = _header(head, name, options, schema)
     below = [row for row in head if row.number > header.number]
@@ -120,21 +121,27 @@ class Extract:
     def batches(self) -> Iterator[Batch]:
         """The rows of data. The report is told of all that is left out."""
         self.report.skip(range(1, self.layout.header_row), "title")
-        held = None
-        for batch in self.rows(self.report):
-            if held and len(batch) < _TAIL_ROWS:
-                batch = concatenate(held, batch)
-            elif held:
-                yield held
-            held = batch
-        if held and (last := held if self.options.exact else self._without_tail(held)):
-            yield last
+        if self.options.exact:
+            yield from self.rows(self.report)
+            return
+        second_table, verdicts = SecondTable(self.name), None
+        for batch, is_last in self._body(self.report):
+            if self.options.last_row is None:
+                second_table.refuse(batch)
+            if verdicts is None and self.options.totals != "keep":
+                verdicts = self._find_totals(batch, is_last=is_last)
+            if batch := self._without_totals(batch, verdicts) if verdicts else batch:
+                yield batch
 
     def rows(self, report: Report | None = None) -> Iterator[Batch]:
         """For a look ahead: all rows that hold anything, a totals row among them."""
         report = report or Report()
         for batch in _ahead(self.grid.batches(self.layout.header_row, len(self.layout.headers))):
             limits.check_limit("too_many_rows", self.name, batch.rows[-1], limits.ROWS, "rows")
+            if (last := self.options.last_row) and batch.rows[-1] > last:
+                report.skip(batch.rows[batch.rows > last].tolist(), "below")
+                if not (batch := batch.select(batch.rows <= last)):
+                    continue
             self._check_cell_sizes(batch)
             columns = [self._clean(cells, report) for cells in batch.columns]
             if self.origin.columns:
@@ -182,30 +189,52 @@ class Extract:
         skipped = np.logical_or.reduce(list(reasons.values()))
         return batch.select(~skipped) if skipped.any() else batch
 
-    def _without_tail(self, batch: Batch) -> Batch:
-        if self.layout.is_fenced and batch.values(len(batch) - 1)[0] == "```":
-            self.report.skip([int(batch.rows[-1])], "fence")
-            batch = batch.select(slice(-1))
-        kept = np.ones(len(batch), bool)
-        for position in range(max(len(batch) - _TAIL_ROWS, 0), len(batch)):
-            if self.options.totals != "keep" and (row := totals.candidate(batch, position)):
-                kept[position] = not self._is_totals(row, batch.rows[~kept].tolist())
-        self.report.skip(batch.rows[~kept].tolist(), "totals")
-        return batch if kept.all() else batch.select(kept)
+    def _body(self, report: Report) -> Iterator[tuple[Batch, bool]]:
+        """Each batch, and whether it is the last, which holds all the rows near the end."""
+        held = None
+        for batch in self.rows(report):
+            if held and len(batch) < totals.TAIL_ROWS:
+                batch = concatenate(held, batch)
+            elif held:
+                yield held, False
+            held = batch
+        if held and self.layout.is_fenced and held.values(len(held) - 1)[0] == "```":
+            report.skip([int(held.rows[-1])], "fence")
+            held = held.select(slice(-1))
+        if held:
+            yield held, True
 
-    def _is_totals(self, row: totals.Candidate, earlier_totals: list[int]) -> bool:
-        if self.options.totals == "skip" and row.is_labelled:
-            return True
-        data = (batch.select(~batch.among(earlier_totals)) for batch in self.rows())
-        verdict = totals.judge(row, data)
+    def _find_totals(self, batch: Batch, *, is_last: bool) -> dict[int, totals.Verdict] | None:
+        """None until a batch has a row that may be a total. All such rows are then judged."""
+        if not (rows := list(totals.candidates(batch, is_last=is_last))):
+            return None
+        if not is_last:
+            found = (totals.candidates(own, is_last=last) for own, last in self._body(Report()))
+            rows = list(islice(chain.from_iterable(found), limits.TOTALS + 1))
+        if len(rows) > limits.TOTALS:
+            raise LimitError(
+                "too_many_totals",
+                f"{self.name} has more than {limits.TOTALS:,} rows that are labelled as totals.",
+                "Read them as data with --totals keep, or save the file without them.",
+            )
+        if self.options.totals == "skip":
+            rows = [replace(r, is_certain=True) if r.is_labelled else r for r in rows]
+        return totals.judge(rows, self.rows())
+
+    def _without_totals(self, batch: Batch, verdicts: dict[int, totals.Verdict]) -> Batch:
         doubt = "is labelled as a total, but is not the sum of the rows above"
-        if verdict is totals.Verdict.DOUBTFUL:
-            reason = f"{doubt}; use --totals skip or --totals keep"
-            self.doubted[row.row] = Problem(row.row, None, None, "doubtful_totals", reason)
-        elif verdict is totals.Verdict.LABELLED:
-            message = f"Row {row.row} {doubt}, so it was read as data. --totals skip leaves it out."
-            self.report.note("totals_kept", message)
-        return verdict is totals.Verdict.TOTALS
+        skipped = []
+        for row in batch.rows[batch.among(verdicts)].tolist():
+            if verdicts[row] is totals.Verdict.TOTALS:
+                skipped.append(row)
+            elif verdicts[row] is totals.Verdict.DOUBTFUL:
+                reason = f"{doubt}; use --totals skip or --totals keep"
+                self.doubted[row] = Problem(row, None, None, "doubtful_totals", reason)
+            elif verdicts[row] is totals.Verdict.LABELLED:
+                message = f"Row {row} {doubt}, so it was read as data. --totals skip leaves it out."
+                self.report.note_once("totals_kept", "first", message)
+        self.report.skip(skipped, "totals")
+        return batch.select(~batch.among(skipped)) if skipped else batch
 
 
 def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:

@@ -13,6 +13,11 @@ from outlade.intake.schema import Field, Schema, loosely
 _NUMBER = re.compile(r"[-+−(]?[$€£¥₹]?[-−]?\d+([.,'\s]\d+)*([eE][-+]?\d+)?\s?[%$€£)-]?")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([T ].*)?|\d\d?[- ][^\W\d]{3,9}[- ]\d{2,4}")
 _YEAR = re.compile(r"(19|20)\d\d")
+_NAME = re.compile(r".*[^\W\d_].*", re.DOTALL)
+_NO_VALUE = re.compile(
+    r"#.*|n[./]?a[.n]?|null|none|nil|tb[acd]|unknown|pending|missing|k\. ?a\.", re.IGNORECASE
+)
+_NO_UNIT = ("-", "–", "[-]", "(-)")
 _UNIT = re.compile(
     r"[(\[][^\d()\[\]]{1,20}[)\]]|[$€£¥₹%]|°?[CF]|[kmcµ]?[gm][23²³]?|m?[sl]|k?Wh?|lbs?|pcs|min|h"
     r"|hours|days|years|units|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD"
@@ -53,6 +58,14 @@ def _names_values(row: Row, shapes: dict[int, str]) -> bool:
 def _is_rival(row: Row, below: Sequence[Row]) -> bool:
     is_words = all(_shape(text) == "text" for text in filled(row).values())
     return is_words and _names_values(row, _column_shapes(below)) and not is_units_row(row, below)
+
+
+def starts_table(row: Row, below: Sequence[Row]) -> bool:
+    """Whether it is all words, with one above each column of numbers or dates that follows."""
+    cells = filled(row)
+    headed = [cells.get(n, "") for n, shape in _column_shapes(below).items() if shape != "text"]
+    are_names = all(_NAME.fullmatch(text) and not _NO_VALUE.fullmatch(text) for text in headed)
+    return len(cells) > 1 and are_names and _is_rival(row, below)
 
 
 def _spans(position: int, head: Sequence[Row], usual: int) -> bool:
@@ -104,8 +117,10 @@ def _ambiguous(doubt: str, row: Row) -> InputError:
 
 def is_units_row(row: Row, below: Sequence[Row]) -> bool:
     """Only units such as `kg` or `(EUR)`, each above a column of numbers."""
-    shapes, cells = _column_shapes(below), filled(row)
-    return all(_UNIT.fullmatch(text) and shapes.get(n) == "number" for n, text in cells.items())
+    shapes = _column_shapes(below)
+    units = {n: text for n, text in filled(row).items() if text not in _NO_UNIT}
+    fitting = [_UNIT.fullmatch(text) and shapes.get(n) == "number" for n, text in units.items()]
+    return bool(fitting) and all(fitting)
 
 
 def matching_header(head: Sequence[Row], schema: Schema) -> tuple[Row | None, int]:

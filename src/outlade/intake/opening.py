@@ -1,6 +1,5 @@
 """A file of any format, opened as its one table."""
 
-import codecs
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +9,13 @@ from outlade.intake.container import Container
 from outlade.intake.decoding import detect_encoding, utf8_blocks
 from outlade.intake.delimited import NO_DELIMITER, TextGrid, find_delimiter
 from outlade.intake.extract import Extract, find_layout
+from outlade.intake.merged import with_merged_cells
 from outlade.intake.options import ReadOptions, bad_option
 from outlade.intake.origin import REJECT_COLUMNS, Origin, csv_origin
-from outlade.intake.report import Report, shortened
+from outlade.intake.report import Report
 from outlade.intake.schema import Schema
 from outlade.intake.sheets import choose_sheet
-from outlade.intake.workbook import Workbook
+from outlade.intake.workbook import SheetGrid, Workbook
 
 
 def open_table(
@@ -33,6 +33,8 @@ def open_table(
         grid, origin = choose_sheet(Workbook(file), options.sheet, schema, folder, report)
         options = _for_origin(options, origin)
         layout = replace(find_layout(grid, file.name, options, schema), keeps_empty_strings=False)
+        if isinstance(grid, SheetGrid) and not options.exact:
+            grid = with_merged_cells(grid, layout.header_row, report)
         table = Extract(file.name, grid, layout, options, origin, report)
     if tuple(table.layout.headers[:2]) == REJECT_COLUMNS:
         table.origin = replace(table.origin, is_guarded=True)
@@ -58,7 +60,7 @@ def _open_text(
     if options.sheet is not None:
         raise bad_option(f"{file.name} is text, so it has no sheets.", "Leave out --sheet.")
     options = _for_origin(options, origin)
-    encoding = options.encoding or _guess_encoding(file, report)
+    encoding = options.encoding or detect_encoding(file, report)
     delimiter = options.delimiter or find_delimiter(file, encoding)
     grid = TextGrid(file, encoding, delimiter, pad_rows=options.pad_rows)
     layout = find_layout(grid, file.name, options, schema)
@@ -71,20 +73,6 @@ def _open_text(
     shown = None if delimiter == NO_DELIMITER else delimiter
     report.source |= {"encoding": encoding, "delimiter": shown}
     return Extract(file.name, grid, layout, replace(options, delimiter=shown), origin, report)
-
-
-def _guess_encoding(file: Container, report: Report) -> str:
-    encoding = detect_encoding(file)
-    if not codecs.lookup(encoding).name.startswith(("utf", "ascii")):
-        blocks = (block.decode() for block in utf8_blocks(file, encoding, 1 << 16))
-        text = next((block for block in blocks if not block.isascii()), "")
-        words = dict.fromkeys(w for w in re.split(r'[\s,;"|]', text) if not w.isascii())
-        report.note(
-            "encoding_guessed",
-            f"The text is not Unicode and was read as {encoding}, which gives"
-            f" {shortened(', '.join(list(words)[:5]))!r}. If that is wrong, use --encoding.",
-        )
-    return encoding
 
 
 def _quotes_all(file: Container, encoding: str, headers: list[str | None]) -> bool:

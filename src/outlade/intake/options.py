@@ -18,6 +18,8 @@ class ReadOptions:
     delimiter: str | None = None
     header_row: int | None = None
     """As the spreadsheet numbers it; 0 if the file has no header."""
+    last_row: int | None = None
+    """Where the table ends, if other things stand below it."""
     date_order: DateOrder | None = None
     first_year: int | None = None
     """Two-digit years fall in the hundred years that start here."""
@@ -40,6 +42,8 @@ class ReadOptions:
             raise bad_option(f"{mark!r} cannot be a delimiter.", "Give one ASCII sign, or tab.")
         if self.header_row is not None and self.header_row < 0:
             raise bad_option("The header row is negative.", "Give its number, or 0 for none.")
+        if self.last_row is not None and self.last_row < max(self.header_row or 0, 1):
+            raise bad_option("The last row is above the table.", "Give the number of its last row.")
         if self.first_year is not None and not 1000 <= self.first_year <= 9900:
             raise bad_option("The first year is out of range.", "Give a year such as 1950.")
         if self.encoding is not None and not _is_text_encoding(self.encoding):

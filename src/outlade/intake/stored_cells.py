@@ -1,4 +1,4 @@
-"""What a sheet's XML says of the cells that calamine would pass over or round.
+"""What a sheet's XML says of the cells that calamine would pass over or round, and of merged ones.
 
 A quick search of the raw bytes comes first, so that an ordinary sheet is parsed only once.
 """
@@ -7,13 +7,14 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import product
 from xml.etree.ElementTree import Element, fromstring, iterparse
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlade.intake.cells import Kind
+from outlade.intake.cells import Kind, Span
 from outlade.intake.container import Container
 
 Corrections = dict[tuple[int, int], tuple[str, Kind]]
@@ -28,6 +29,8 @@ _TAG = r"(?:\w+:)?"
 _FORMULA_END = rf"(?:</{_TAG}f>|<{_TAG}f(?:\s[^>]*)?/>)\s*"
 _NO_VALUE = rf"</{_TAG}c>|<{_TAG}v\s*/>|<{_TAG}v[^>]*>\s*<"
 _ODS_NO_VALUE = r'formula="[^"]*"(?:\s+table:[\w-]+="[^"]*")*\s*(?:/>|>\s*</)'
+_ODS_MERGED = 'rows-spanned="(?:[2-9]|1[0-9])'
+_MERGED = re.compile(rb"mergeCell\s+ref=.([A-Z]+[0-9]+):[A-Z]+([0-9]+)[\"']")
 _REFERENCE = re.compile(r"\$?([A-Za-z]+)\$?([0-9]+)")
 
 
@@ -38,32 +41,55 @@ class _XlsxSheet:
     """Programs that cannot calculate store 0 for each formula, and ask Excel to do it."""
 
 
-def corrections(file: Container, sheet: str, *, negatives: bool = False) -> Corrections:
-    """Formulas with no result and long numbers; with `negatives`, numbers below zero too."""
+@dataclass(frozen=True)
+class Stored:
+    corrections: Corrections = field(default_factory=dict)
+    merged: set[Span] = field(default_factory=set)
+
+
+def stored_cells(file: Container, sheet: str, *, negatives: bool = False) -> Stored:
+    """Corrects formulas with no result and long numbers; with `negatives`, those below zero too."""
     number = f"{_LONG_NUMBER}|{_NEGATIVE}" if negatives else _LONG_NUMBER
+    stored = Stored()
     if file.format not in ("xlsx", "ods"):  # The binary formats store floats, and every result.
-        return {}
+        return stored
     with zipfile.ZipFile(file.path) as archive:
         if file.format == "ods":
-            if not _occurs(archive, "content.xml", f'{_ODS_NO_VALUE}|:value="(?:{number})'):
-                return {}
-            return dict(_ods_cells(archive, sheet, re.compile(number)))
+            pattern = f'{_ODS_NO_VALUE}|{_ODS_MERGED}|:value="(?:{number})'
+            if any(_occurs(pattern, block) for block in _blocks(archive, "content.xml")):
+                for row, element in _ods_rows(archive, sheet):
+                    _read_ods_row(row, element, re.compile(number), stored)
+            return stored
         found = _find_sheet(archive, sheet)
         no_value = _NO_VALUE + (rf"|<{_TAG}v>0<" if found.awaits_calculation else "")
-        if not _occurs(archive, found.part, f"{_FORMULA_END}(?:{no_value})|[<:]v>(?:{number})"):
-            return {}
-        return dict(_xlsx_cells(archive, found, re.compile(number)))
+        pattern, needs_parsing = f"{_FORMULA_END}(?:{no_value})|[<:]v>(?:{number})", False
+        for block in _blocks(archive, found.part):
+            needs_parsing = needs_parsing or _occurs(pattern, block)
+            stored.merged.update(_xlsx_spans(block))
+        if needs_parsing:
+            stored.corrections.update(_xlsx_cells(archive, found, re.compile(number)))
+    return stored
 
 
-def _occurs(archive: zipfile.ZipFile, part: str, pattern: str) -> bool:
+def _blocks(archive: zipfile.ZipFile, part: str) -> Iterator[bytes]:
+    """They overlap, so that what is searched for stands whole in one of them."""
     with archive.open(part) as stream:
         tail = b""
         while block := stream.read(_BLOCK_BYTES):
-            data = pa.array([tail + block], pa.binary())
-            if pc.match_substring_regex(data, pattern)[0].as_py():
-                return True
+            yield tail + block
             tail = block[-_OVERLAP:]
-    return False
+
+
+def _occurs(pattern: str, block: bytes) -> bool:
+    return bool(pc.match_substring_regex(pa.array([block], pa.binary()), pattern)[0].as_py())
+
+
+def _xlsx_spans(block: bytes) -> Iterator[Span]:
+    """calamine would parse the whole sheet a second time for these."""
+    # Arrow's search lets other threads run meanwhile, and Python's does not.
+    for start, last_row in _MERGED.findall(block) if _occurs("mergeCel+", block) else ():
+        if position := _position(start.decode()):
+            yield Span(position[0] + 1, int(last_row), position[1])
 
 
 def _find_sheet(archive: zipfile.ZipFile, name: str) -> _XlsxSheet:
@@ -117,9 +143,8 @@ def _position(reference: str | None) -> tuple[int, int] | None:
     return int(parts[2]) - 1, column - 1
 
 
-def _ods_cells(
-    archive: zipfile.ZipFile, sheet: str, number: re.Pattern[str]
-) -> Iterator[tuple[tuple[int, int], tuple[str, Kind]]]:
+def _ods_rows(archive: zipfile.ZipFile, sheet: str) -> Iterator[tuple[range, Element]]:
+    """Each row's element, with the positions of the rows that it stands for."""
     row, is_wanted = 0, False
     with archive.open("content.xml") as stream:
         for event, element in iterparse(stream, ("start", "end")):
@@ -127,23 +152,26 @@ def _ods_cells(
                 row, is_wanted = 0, _attributes(element).get("name") == sheet
             elif event == "end" and element.tag.endswith("}table-row"):
                 repeats = int(_attributes(element).get("number-rows-repeated", 1))
-                for column, found in _ods_row(element, number) if is_wanted else ():
-                    yield from (((row + step, column), found) for step in range(repeats))
+                if is_wanted:
+                    yield range(row, row + repeats), element
                 row += repeats
                 element.clear()
 
 
-def _ods_row(row: Element, number: re.Pattern[str]) -> Iterator[tuple[int, tuple[str, Kind]]]:
+def _read_ods_row(rows: range, element: Element, number: re.Pattern[str], stored: Stored) -> None:
     column = 0
-    for cell in row:
+    for cell in element:
         facts = _attributes(cell)
         columns = range(column, column := column + int(facts.get("number-columns-repeated", 1)))
+        if height := int(facts.get("number-rows-spanned", 0)):
+            stored.merged.add(Span(rows.start + 1, rows.start + height, columns.start))
         if "formula" in facts and "value-type" not in facts and not len(cell):
-            yield from (
-                (c, (facts["formula"].removeprefix("of:"), Kind.NO_RESULT)) for c in columns
-            )
+            found = facts["formula"].removeprefix("of:"), Kind.NO_RESULT
         elif number.match(facts.get("value", "")):
-            yield from ((c, (facts["value"], Kind.VALUE)) for c in columns)
+            found = facts["value"], Kind.VALUE
+        else:
+            continue
+        stored.corrections.update(dict.fromkeys(product(rows, columns), found))
 
 
 def _attributes(element: Element) -> dict[str, str]:

@@ -1,7 +1,9 @@
-"""Whether a row at the end sums up the rows above it. Its label alone never decides that."""
+"""Which rows sum up the rows above them. A label alone never decides that."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, auto
@@ -9,15 +11,26 @@ from enum import Enum, auto
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from outlade.intake.cells import Batch, Kind, map_distinct, matching, only
+from outlade.intake.cells import Batch, Kind, Mask, map_distinct, mask_of, matching, only
 from outlade.intake.numbers import PLAIN_NUMBER, number_readings
+from outlade.tables.text import joined_bytes
 
-_LABEL = re.compile(
-    r"(grand |sub-? ?)?totals?( (amount|due|general|général))?|sum|summe|gesamt(summe)?|somme"
-    r"|tota(le|al|ux)|summa|suma|razem|toplam|итого|всего|合计|合計|总计|總計|합계|মোট|المجموع",
-    re.IGNORECASE,
+TAIL_ROWS = 5
+"""How near the end a totals row with no label can stand, with notes or another total below it."""
+
+_WORDS = (
+    r"(grand |sub-? ?|sous-)?totals?( (amount|due|general|général))?|sum|(zwischen)?summe|somme"
+    r"|gesamt(summe|ergebnis)?|tota(le|al|ux)|summa|suma|razem|toplam|итого|всего|合计|合計|总计"
+    r"|總計|小计|小計|합계|소계|মোট|المجموع"
 )
+_LABEL = re.compile(_WORDS, re.IGNORECASE)
+# What spreadsheets write below a group: "North Total", "Total North".
+_GROUP_LABEL = re.compile(r".+ (?:(?:sub)?total|ergebnis)|(?:sub)?total(?: for)?:? (.+)", re.I)
+_MAY_BE_LABEL = rf"(?i)^[ :*]*({_WORDS})[ :*]*$|total|ergebnis"
+# A total covers a few groups, or else all of them.
+_GROUPS_KEPT = 1_000
 _SUM_FORMULA = re.compile(r"=\s*(SUM|SUBTOTAL)\(", re.IGNORECASE)
 _MARKS = ("point", "comma")
 
@@ -38,65 +51,139 @@ class Candidate:
     figures: dict[int, dict[str, str]]
     """For each column with a number, its reading under each decimal mark."""
     gaps: list[int]
-    has_sum_formula: bool
+    is_certain: bool
+    """Its formula, or the caller, says that it is a total."""
+    names_group: bool
+    """Its label, such as "North Total", could as well be a value."""
 
 
-def candidate(batch: Batch, position: int) -> Candidate | None:
-    """The row, if it holds only numbers, and has gaps or a label such as Total before them."""
+def candidates(batch: Batch, *, is_last: bool) -> Iterator[Candidate]:
+    """The rows that hold only numbers, after a label or, at the very end, an empty first cell."""
+    chosen, open_rows = np.zeros(len(batch), bool), np.ones(len(batch), bool)
+    for cells in batch.columns:
+        first_cells = only(cells.text, open_rows)
+        if joined_bytes(first_cells).max(initial=0) >= ord("A"):
+            chosen |= matching(first_cells, _MAY_BE_LABEL)
+        if not cells.text.null_count:
+            break
+        open_rows &= mask_of(cells.text.is_null())
+    tail = max(len(batch) - TAIL_ROWS, 0) if is_last else len(batch)
+    # An empty first cell means nothing in a column that has such gaps anyway.
+    needs_label = not is_last or batch.columns[0].text[:tail].null_count > chosen[:tail].sum()
+    chosen[tail:] |= not needs_label
+    for position in np.flatnonzero(chosen).tolist():
+        row = _candidate(batch, position)
+        if row and (row.is_labelled or row.names_group or (position >= tail and 0 in row.gaps)):
+            yield row
+
+
+def _candidate(batch: Batch, position: int) -> Candidate | None:
     values = batch.values(position)
     cells = {column: text for column, text in enumerate(values) if text}
     if not cells:
         return None
     first = min(cells)
-    if is_labelled := bool(_LABEL.fullmatch(cells[first].strip(" :*"))):
+    label = cells[first].strip(" :*")
+    is_labelled = bool(_LABEL.fullmatch(label))
+    names_group = not is_labelled and _names_group(label, batch, position)
+    if is_labelled or names_group:
         del cells[first]
     formulas = [c for c in cells if batch.columns[c].of_kind(Kind.NO_RESULT)[position]]
-    has_sum = is_labelled and any(_SUM_FORMULA.match(cells[column]) for column in formulas)
+    is_sum = any(_SUM_FORMULA.match(cells[column]) for column in formulas)
     figures = {c: number_readings(text) for c, text in cells.items() if c not in formulas}
-    gaps = [column for column, text in enumerate(values) if not text]
-    if not cells or not all(figures.values()) or not (is_labelled or 0 in gaps):
+    if not cells or not all(figures.values()):
         return None
-    return Candidate(int(batch.rows[position]), is_labelled, figures, gaps, has_sum)
+    gaps = [column for column, text in enumerate(values) if not text]
+    has_sum = is_sum and (is_labelled or names_group)
+    return Candidate(int(batch.rows[position]), is_labelled, figures, gaps, has_sum, names_group)
 
 
-def judge(row: Candidate, batches: Iterable[Batch]) -> Verdict:
-    if row.has_sum_formula:
-        return Verdict.TOTALS
-    sums = {(column, mark): 0.0 for column in row.figures for mark in _MARKS}
-    always_filled, count = set(row.gaps), 0
+def _names_group(label: str, batch: Batch, position: int) -> bool:
+    if not (match := _GROUP_LABEL.fullmatch(label)):
+        return False
+    # "Total Energies" is a firm, unless the row above is of a group called Energies.
+    if match[1] is None or label.lower().startswith("sub"):
+        return True
+    return position > 0 and match[1] in batch.values(position - 1)
+
+
+def judge(rows: Sequence[Candidate], batches: Iterable[Batch]) -> dict[int, Verdict]:
+    """Each row is compared with the data since an earlier total, and since the header."""
+    tally = _Tally(rows)
+    waiting, verdicts = deque(rows), {}
     for batch in batches:
-        above = batch.select(slice(int(np.searchsorted(batch.rows, row.row))))
-        count += len(above)
-        always_filled -= {c for c in always_filled if above.columns[c].text.null_count}
-        if not row.is_labelled and 0 not in always_filled:
-            return Verdict.DATA
-        for column, mark in sums:
-            sums[column, mark] += _sum(above, column, mark)
-    adds_up = [
-        any(_agrees(text, sums[column, mark]) for mark, text in readings.items())
-        for column, readings in row.figures.items()
-    ]
-    if not row.is_labelled:
-        return Verdict.TOTALS if count > 2 and adds_up and all(adds_up) else Verdict.DATA
-    if count and any(adds_up) and (all(adds_up) or always_filled):
-        return Verdict.TOTALS
-    return Verdict.DOUBTFUL if count and always_filled else Verdict.LABELLED
+        amounts, start = tally.amounts(batch), 0
+        while waiting and waiting[0].row <= batch.rows[-1]:
+            row = waiting.popleft()
+            position = int(np.searchsorted(batch.rows, row.row))
+            tally.add(amounts[start:position])
+            verdicts[row.row] = tally.verdict(row)
+            start = position
+            if verdicts[row.row] in (Verdict.TOTALS, Verdict.DOUBTFUL):
+                tally.close_group()
+                start += 1
+        tally.add(amounts[start:])
+    return verdicts
 
 
-def _sum(batch: Batch, column: int, mark: str) -> float:
+class _Tally:
+    """Running sums: of rows, of each column's numbers under each mark, and of its empty cells."""
+
+    def __init__(self, rows: Sequence[Candidate]) -> None:
+        summed = sorted({(c, mark) for row in rows for c in row.figures for mark in _MARKS})
+        gaps = sorted({column for row in rows for column in row.gaps})
+        self._sums = {key: place for place, key in enumerate(summed, 1)}
+        self._gaps = {column: place for place, column in enumerate(gaps, len(summed) + 1)}
+        # Line 0 counts from the header, and each further one from a total.
+        self._since = np.zeros((1, 1 + len(summed) + len(gaps)))
+
+    def amounts(self, batch: Batch) -> NDArray[np.float64]:
+        numbers = [_numbers(batch, column, mark) for column, mark in self._sums]
+        empty = [mask_of(batch.columns[column].text.is_null()) for column in self._gaps]
+        return np.column_stack([np.ones(len(batch)), *numbers, *empty])
+
+    def add(self, amounts: NDArray[np.float64]) -> None:
+        self._since += amounts.sum(axis=0)
+
+    def close_group(self) -> None:
+        start, later = self._since[:1], self._since[1:]
+        self._since = np.vstack([start, later[-_GROUPS_KEPT:], np.zeros_like(start)])
+
+    def verdict(self, row: Candidate) -> Verdict:
+        if row.is_certain:
+            return Verdict.TOTALS
+        counts, gaps = self._since[:, 0], [self._gaps[column] for column in row.gaps]
+        has_own_gap = counts[0] > 0 and not self._since[0, gaps].all()
+        adds_up = np.zeros((len(row.figures), len(counts)), bool)
+        for line, (column, readings) in zip(adds_up, row.figures.items(), strict=True):
+            for mark, text in readings.items():
+                line |= _agrees(text, self._since[:, self._sums[column, mark]])
+        some, every = adds_up.any(axis=0), adds_up.any(axis=0) & adds_up.all(axis=0)
+        if row.is_labelled:
+            if (some if has_own_gap else every).any():
+                return Verdict.TOTALS
+            return Verdict.DOUBTFUL if has_own_gap else Verdict.LABELLED
+        if row.names_group:
+            is_total = (every & (has_own_gap | (counts > 1))).any()
+        else:
+            is_total = every[0] and counts[0] > 2 and not self._since[0, self._gaps[0]]
+        return Verdict.TOTALS if is_total else Verdict.DATA
+
+
+def _numbers(batch: Batch, column: int, mark: str) -> NDArray[np.float64]:
     cells = batch.columns[column]
     plain = matching(cells.text, PLAIN_NUMBER)
     if mark == "comma":
         plain &= cells.typed | ~matching(cells.text, r"\.\d\d\d$")
     others = map_distinct(only(cells.text, ~plain), lambda text: number_readings(text).get(mark))
     numbers = pc.coalesce(only(cells.text, plain), others).cast(pa.float64())
-    return float(pc.sum(numbers).as_py() or 0)
+    return np.asarray(numbers.fill_null(0))
 
 
-def _agrees(total: str, summed: float) -> bool:
-    """To the last digit that the total shows."""
+def _agrees(total: str, sums: NDArray[np.float64]) -> Mask:
+    """To the last digit that the total shows. A zero proves nothing."""
     figure = Decimal(total)
-    if not figure.is_finite() or not figure:
-        return False
-    slack = max(0.5 * 10.0 ** int(figure.as_tuple().exponent), 1e-11 * abs(summed))
-    return abs(float(figure) - summed) <= slack
+    if not figure or not math.isfinite(figure):
+        return np.zeros(len(sums), bool)
+    slack = max(0.5 * 10.0 ** int(figure.as_tuple().exponent), 1e-11 * abs(float(figure)))
+    return np.abs(float(figure) - sums) <= slack

@@ -12,6 +12,7 @@ from outlade.intake.cells import Batch, flags, mask_of
 from outlade.intake.column_reader import ColumnReader
 from outlade.intake.constraints import comparable
 from outlade.intake.extract import Extract
+from outlade.intake.parse_numbers import IntegerParser, NumberParser
 from outlade.intake.placing import matched_fields, text_fields
 from outlade.intake.report import Problem
 from outlade.intake.schema import Schema, bad_schema
@@ -88,9 +89,21 @@ class Validation:
                     reader.parser.survey(reader.readable(batch), batch.rows)
             if not any(reader.is_in_doubt for reader in self._readers):
                 return
+        self._follow_other_numbers()
+        if not any(reader.is_in_doubt for reader in self._readers):
+            return
         doubtful = next(r.parser.convention for r in self._readers if r.is_in_doubt)
         assert doubtful
         raise doubtful.doubt()
+
+    def _follow_other_numbers(self) -> None:
+        """Whole numbers never show a decimal mark, so the file's fractions speak for them."""
+        parsers = [reader.parser for reader in self._readers]
+        known = [p.convention.open for p in parsers if type(p) is NumberParser]
+        if len(marks := {min(own) for own in known if len(own) == 1}) == 1:
+            for parser in parsers:
+                if isinstance(parser, IntegerParser) and parser.convention.is_in_doubt:
+                    parser.convention.open = marks
 
     def _repeats(
         self, batch: Batch, key: tuple[str, ...], seen: SeenKeys, stored: dict[str, pa.Array]

@@ -1,5 +1,7 @@
 """XLSX, XLS and ODS, read with calamine."""
 
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -22,12 +24,11 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from outlade.errors import InputError
 from outlade.intake import limits
-from outlade.intake.cells import HEAD_ROWS, Batch, Cells, Kind, Row, holds_text
-from outlade.intake.container import Container, damaged
+from outlade.intake.cells import HEAD_ROWS, Batch, Cells, Kind, Row, Span, holds_text
+from outlade.intake.container import Container, damaged, locked
 from outlade.intake.sheet_values import cells_of, corrected, spell, with_midnights
-from outlade.intake.stored_cells import Corrections, corrections
+from outlade.intake.stored_cells import Stored, stored_cells
 
 _BATCH_CELLS = 1 << 17
 _BATCH_ROWS = 1 << 14
@@ -48,17 +49,35 @@ _FAULTS = (
 def _reading(file: Container) -> Iterator[None]:
     try:
         yield
-    except PasswordError:
-        raise InputError(
-            "workbook_locked",
-            f"{file.name} needs a password to open.",
-            "Save a copy without the password.",
-        ) from None
     except _FAULTS as error:
         # calamine has no class for its own cap on a sheet's area.
         if "limit exceeded" in str(error):
             _check_area(file, limits.WORKBOOK_CELLS + 1)
         raise damaged(file.name, error) from None
+
+
+def _open(file: Container) -> CalamineWorkbook:
+    try:
+        # From a stream, since calamine would go by a path's extension.
+        with file.path.open("rb") as stream:
+            return CalamineWorkbook.from_filelike(stream)
+    except CalamineError:
+        _refuse_locked(file)
+        raise
+
+
+def _refuse_locked(file: Container) -> None:
+    """calamine tells of a password only where an extension names the format."""
+    # A locked XLSX is wrapped in the container of an XLS.
+    extensions = ("xlsx", "xls") if file.format == "xls" else (file.format,)
+    with tempfile.TemporaryDirectory(prefix="outlade-") as folder:
+        for extension in extensions:
+            try:
+                CalamineWorkbook.from_path(shutil.copyfile(file.path, f"{folder}/a.{extension}"))
+            except PasswordError:
+                raise locked(file.name) from None
+            except CalamineError:
+                continue
 
 
 def _check_area(file: Container, cells: int) -> None:
@@ -69,9 +88,8 @@ def _check_area(file: Container, cells: int) -> None:
 class Workbook:
     def __init__(self, file: Container) -> None:
         self.file = file
-        # From a stream, since calamine would go by a path's extension.
-        with _reading(file), file.path.open("rb") as stream:
-            self._book = CalamineWorkbook.from_filelike(stream)
+        with _reading(file):
+            self._book = _open(file)
         sheets = [s for s in self._book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
         self.names = [sheet.name for sheet in sheets]
         self.hidden = {s.name for s in sheets if s.visible != SheetVisibleEnum.Visible}
@@ -84,18 +102,23 @@ class Workbook:
 
     def sheet(self, name: str) -> "SheetGrid":
         with _reading(self.file), ThreadPoolExecutor(1) as searcher:
-            stored = searcher.submit(corrections, self.file, name)
-            sheet = self._book.get_sheet_by_name(name, load_merged_cells=False)
-            return SheetGrid(self.file, sheet, stored.result())
+            searched = searcher.submit(stored_cells, self.file, name)
+            is_binary = self.file.format in ("xls", "xlsb")
+            sheet = self._book.get_sheet_by_name(name, load_merged_cells=is_binary)
+            stored = searched.result()
+            for (top, column), (bottom, _) in sheet.merged_cell_ranges if is_binary else ():
+                stored.merged.add(Span(top + 1, bottom + 1, column))
+            return SheetGrid(self.file, sheet, stored)
 
 
 class SheetGrid:
-    def __init__(self, file: Container, sheet: Any, stored: Corrections) -> None:
+    def __init__(self, file: Container, sheet: Any, stored: Stored) -> None:
         self.name: str = sheet.name
         self._file = file
         self._sheet = sheet
-        self._stored = stored
-        corners = [*stored, *([sheet.end] if sheet.end else [])]
+        self._stored = stored.corrections
+        self.merged = stored.merged
+        corners = [*self._stored, *([sheet.end] if sheet.end else [])]
         self._height = max((row + 1 for row, _ in corners), default=0)
         self._width = max((column + 1 for _, column in corners), default=0)
 
@@ -116,7 +139,7 @@ class SheetGrid:
         if self._file.format == "xlsx" and any(time in own for own in types):
             # calamine shows a date before 1900, which is a negative number, as a time of day.
             with _reading(self._file):
-                stored = corrections(self._file, self.name, negatives=True)
+                stored = stored_cells(self._file, self.name, negatives=True).corrections
             if any(time in types[column] for _, column in stored.keys() - self._stored.keys()):
                 self._stored = stored
                 batches, types = self._convert()

@@ -144,7 +144,7 @@ def choose_schema(
     from outlade.config.file import load_config
     from outlade.pipeline.datasets import Catalog
 
-    with closing(Catalog(load_config(config))) as catalog:
+    with closing(Catalog(load_config(config, needed=[f"datasets.{dataset}"]))) as catalog:
         return schema_of_table(catalog.describe(dataset))
 
 
@@ -177,6 +177,7 @@ def read_table(
     encoding: str | None = None,
     delimiter: str | None = None,
     header_row: int | None = None,
+    last_row: int | None = None,
     date_order: DateOrder | None = None,
     first_year: int | None = None,
     decimal: DecimalMark | None = None,
@@ -192,6 +193,7 @@ def read_table(
         encoding=encoding,
         delimiter=delimiter,
         header_row=header_row,
+        last_row=last_row,
         date_order=date_order,
         first_year=first_year,
         decimal=decimal,
