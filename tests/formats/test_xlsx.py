@@ -133,6 +133,7 @@ def test_one_value_that_excel_would_round_makes_its_column_text(kind, values):
     rendered = Rendered(write_xlsx, one_column(kind, values, batch_rows=1))
     assert values_of(rendered) == [str(value) for value in values]
     assert rendered.codes == ["xlsx_column_as_text"]
+    assert "round it in the query" in rendered.written.notices[0].message
 
 
 def test_zeros_that_pad_a_decimal_leave_it_a_number():

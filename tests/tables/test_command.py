@@ -185,3 +185,14 @@ def test_an_ad_hoc_export_loads_nothing_that_it_does_not_use(sample, tmp_path):
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "pyarrow" in loaded
     assert not loaded & {"pandas.core", "pydantic", "psycopg", "pymysql", "pikepdf", "fontTools"}
+
+
+def test_a_url_given_without_db_is_not_repeated(tmp_path):
+    with pytest.raises(outlade.OutladeError, match="--db") as caught:
+        outlade.export("postgresql://app:hunter2@db/app", out=tmp_path / "out")
+    assert "hunter2" not in str(caught.value)
+
+
+def test_names_that_differ_only_in_spaces_are_told_apart(sample, tmp_path):
+    outlade.export(db=sample, query='select 1 a, 2 " a"', out=tmp_path / "out")
+    assert (tmp_path / "out/export.csv").read_text("utf-8-sig") == "a,a_2\n1,2\n"

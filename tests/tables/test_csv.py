@@ -65,7 +65,7 @@ def test_formulas_are_guarded_in_cells_and_headers_unless_exact():
     assert "12 in '=h', 1 in the header" in result.notices[0].message
     assert package["resources"][0]["schema"]["fields"][0]["outlade"]["name"] == "=h"
     data, _, result = written({"=h": "text"}, rows, csv_profile="exact")
-    assert (csv_cells(data), codes_of(result)) == ([("=h",), *rows], [])
+    assert (csv_cells(data), codes_of(result)) == ([("=h",), *rows], ["csv_blank_rows"])
 
 
 @given(st.lists(st.none() | st.text("'=-a＝\t", max_size=4)))
@@ -130,12 +130,17 @@ def test_frictionless_accepts_every_dialect_and_reads_the_values(tmp_path):
         Table("Склад", snapshot_of(columns, [usual, [*[None] * len(EVERY_TYPE), "x"]])),
         Table("仓库", snapshot_of(columns, [[*(EVERY_TYPE | special).values(), ""]])),
         Table("No Rows", snapshot_of(columns, [])),
+        Table("nulls", snapshot_of(columns, [[None] * len(columns), usual])),
+        Table("one null", snapshot_of({"n": "integer"}, [[1], [None]])),
+        Table("one empty", snapshot_of({"a\nb": "text"}, [[""], ["x"]])),
     ]
     european = RenderOptions(delimiter=";", decimal_comma=True, timezone="Europe/Berlin")
     dialects = [RenderOptions(), RenderOptions(csv_profile="exact", delimiter="\t"), european]
     for number, options in enumerate(dialects):
         (tmp_path / str(number)).mkdir()
-        write_csv(tables, options, FolderOutput(tmp_path / str(number)), no_progress)
+        written = write_csv(tables, options, FolderOutput(tmp_path / str(number)), no_progress)
+        blank = [n.message.partition(":")[0] for n in written.notices if n.code == "csv_blank_rows"]
+        assert blank == ["nulls.csv", "one null.csv", "one empty.csv"]
     script = """if True:
         import frictionless
         for number in "012":

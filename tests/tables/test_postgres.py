@@ -169,6 +169,8 @@ def test_a_connection_that_dies_in_the_middle_is_no_success(postgresql, monkeypa
         ("postgresql://outlade:hunter2%zz@127.0.0.1:{port}/x", "bad_database_url"),
         ("mysql://outlade:hunter2/a@127.0.0.1:{closed}/x", "bad_database_url"),
         ("oracle://outlade:hunter2@127.0.0.1/x", "bad_database_url"),
+        ("postgresql:/outlade:hunter2@127.0.0.1", "bad_database_url"),
+        ("u:hunter2@127.0.0.1:{port}", "bad_database_url"),
         ("host=127.0.0.1 password=hunter2", "bad_database_url"),
         ("postgresql:/outlade:hunter2@127.0.0.1/x", "bad_database_url"),
     ],

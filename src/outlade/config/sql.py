@@ -31,6 +31,8 @@ _COMMENT = {
     "sqlite": r"--[^\n]*|/\*.*?(?:\*/|\Z)",
 }
 _COMMENT_MARK = re.compile(r"/\*|\*/")
+# Taken for a file's path, it would be repeated with its password. C:\a@b.db is a path.
+_MISTYPED_URL = re.compile(r"(?i)password\s*=|(?<!^[a-z]):.*@|^[a-z]:(?![\\/]).*@")
 _READS = ("select", "with", "values", "table", "(")
 
 
@@ -47,7 +49,7 @@ def dialect_of(url: str) -> Dialect:
     scheme, separator, _ = url.partition("://")
     # SQLAlchemy's URLs name a driver too: postgresql+psycopg://.
     dialect = _SCHEMES.get(scheme.partition("+")[0].lower()) if separator else "sqlite"
-    looks_like_settings = not separator and re.search(r"(?i)password\s*=|:.*@.*/", url)
+    looks_like_settings = not separator and _MISTYPED_URL.search(url)
     if dialect is None or not url or looks_like_settings:
         raise bad_url("It is not of a kind that Outlade reads")
     return dialect

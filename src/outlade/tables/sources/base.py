@@ -98,11 +98,12 @@ def choose_columns(given: Sequence[str], wanted: Sequence[str] | None) -> Choice
 
 
 def _distinct(given: Sequence[str]) -> tuple[list[str], dict[int, Notice]]:
-    taken, names, renamed = set(given), list(given), {}
+    """Spaces around a name do not tell it apart: most readers of a header trim them."""
+    taken, names, renamed = {name.strip() for name in given}, list(given), {}
     seen = set()
     for position, name in enumerate(given):
-        if name in seen or not name.strip():
-            stem, number = (name, 2) if name.strip() else ("column", position + 1)
+        if name.strip() in seen or not name.strip():
+            stem, number = (name.strip(), 2) if name.strip() else ("column", position + 1)
             while f"{stem}_{number}" in taken:
                 number += 1
             names[position] = f"{stem}_{number}"
@@ -110,7 +111,7 @@ def _distinct(given: Sequence[str]) -> tuple[list[str], dict[int, Notice]]:
             reason = f"repeats the name {name!r}" if name.strip() else "has no name"
             message = f"Column {position + 1} {reason}, so it is called {names[position]!r}."
             renamed[position] = Notice("column_renamed", message)
-        seen.add(name)
+        seen.add(name.strip())
     return names, renamed
 
 

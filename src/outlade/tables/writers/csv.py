@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from outlade.tables.text import column_text, holds_any, joined_bytes
 from outlade.tables.types import Column, ColumnType
 from outlade.tables.writers.datapackage import (
     DATAPACKAGE,
+    allowing_blank_rows,
     datapackage,
     fits_standard_type,
     resource,
@@ -39,6 +40,16 @@ class _Lines:
     rows: int
     guarded: dict[str, int]
     nonstandard: set[str]
+    blank_rows: int
+
+
+@dataclass
+class _Found:
+    """What was met as a table was written."""
+
+    guarded: Counter[str] = field(default_factory=Counter)
+    nonstandard: set[str] = field(default_factory=set)
+    blank_rows: int = 0
 
 
 def write_csv(
@@ -47,10 +58,12 @@ def write_csv(
     files, resources, notices = [], [], []
     for table in tables:
         header, guarded_headers = _header(table.snapshot.columns, options)
-        record, guarded, nonstandard = _write_table(table, header, options, output, progress)
+        record, found = _write_table(table, header, options, output, progress)
         files.append(record)
-        resources.append(resource(table, record, header.to_pylist(), nonstandard, options))
-        notices += _guard_notices(record.name, guarded_headers, guarded)
+        described = resource(table, record, header.to_pylist(), found.nonstandard, options)
+        resources.append(allowing_blank_rows(described) if found.blank_rows else described)
+        notices += _guard_notices(record.name, guarded_headers, found.guarded)
+        notices += _blank_notices(record.name, found.blank_rows)
     files.append(output.write(DATAPACKAGE, datapackage(resources)))
     return Written(tuple(files), tuple(notices))
 
@@ -67,20 +80,21 @@ def _header(columns: tuple[Column, ...], options: RenderOptions) -> tuple[pa.Arr
 
 def _write_table(
     table: Table, header: pa.Array, options: RenderOptions, output: Output, progress: Progress
-) -> tuple[FileRecord, Counter[str], set[str]]:
+) -> tuple[FileRecord, _Found]:
     snapshot = table.snapshot
-    rows, guarded, nonstandard = 0, Counter[str](), set()
+    rows, found = 0, _Found()
     with output.create(f"{table.name}.csv") as file:
         file.write(_header_line(header, options))
         for lines in map_ahead(partial(_encode, snapshot.columns, options), snapshot.batches()):
             file.write(lines.data)
             rows += lines.rows
-            guarded.update(lines.guarded)
-            nonstandard |= lines.nonstandard
+            found.guarded.update(lines.guarded)
+            found.nonstandard |= lines.nonstandard
+            found.blank_rows += lines.blank_rows
             progress("render", rows, snapshot.rows)
     # In the columns' order, whichever batch showed each first.
-    guarded = Counter({c.name: guarded[c.name] for c in snapshot.columns if guarded[c.name]})
-    return file.record(rows=rows, datasets={table.name: rows}), guarded, nonstandard
+    found.guarded = +Counter({c.name: found.guarded[c.name] for c in snapshot.columns})
+    return file.record(rows=rows, datasets={table.name: rows}), found
 
 
 def _header_line(header: pa.Array, options: RenderOptions) -> bytes:
@@ -104,7 +118,20 @@ def _encode(columns: tuple[Column, ...], options: RenderOptions, batch: pa.Recor
         elif not fits_standard_type(array, column):
             nonstandard.add(column.name)
         fields.append(text)
-    return _Lines(_join(fields, options.delimiter), batch.num_rows, guarded, nonstandard)
+    data = _join(fields, options.delimiter)
+    return _Lines(data, batch.num_rows, guarded, nonstandard, _count_blank(fields))
+
+
+def _count_blank(fields: list[pa.Array]) -> int:
+    """The rows in which every cell is null or the empty string."""
+    blank = None
+    # A column with no nulls, such as a key, comes first and usually settles it.
+    for text in sorted(fields, key=lambda text: text.null_count):
+        empty = pc.equal(text, _text('""')).fill_null(True)
+        blank = empty if blank is None else pc.and_(blank, empty)
+        if not blank.true_count:
+            break
+    return 0 if blank is None else int(blank.true_count)
 
 
 def _quote(text: pa.Array, delimiter: str) -> pa.Array:
@@ -142,3 +169,12 @@ def _guard_notices(file: str, headers: int, cells: Counter[str]) -> list[Notice]
         f" ({', '.join(places)}). The exact profile adds none."
     )
     return [Notice("cells_guarded", message)] if places else []
+
+
+def _blank_notices(file: str, rows: int) -> list[Notice]:
+    counted = "1 row holds" if rows == 1 else f"{rows:,} rows hold"
+    message = (
+        f"{file}: {counted} only nulls or empty text. Some programs skip such rows as blank,"
+        " Frictionless among them."
+    )
+    return [Notice("csv_blank_rows", message)] if rows else []

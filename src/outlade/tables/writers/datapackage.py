@@ -92,6 +92,11 @@ def resource(
     }
 
 
+def allowing_blank_rows(described: JsonObject) -> JsonObject:
+    """Frictionless has no other way to accept a row of nulls, although it then skips the row."""
+    return {**described, "dialect": {**described["dialect"], "skipBlankRows": True}}
+
+
 def datapackage(resources: Sequence[JsonObject]) -> bytes:
     # Names that differ only outside ASCII have become equal, and must be told apart again.
     if len({entry["name"] for entry in resources}) < len(resources):

@@ -29,6 +29,13 @@ SHEET_ROWS = 1_048_576 - 1
 
 _NAME_LENGTH = 31
 _NOT_IN_NAMES = re.compile(r"[\[\]:*?/\\\x00-\x1f\ufffe\uffff]|^'|'$")
+_TOO_FINE = (
+    "Excel shows times only to the millisecond. For date cells, round it in the query,"
+    " as with ::timestamptz(3) in PostgreSQL."
+)
+_TOO_LONG = (
+    f"Excel keeps only {MAX_DIGITS} digits. If it is an amount to add up, round it in the query."
+)
 _RESERVED_NAME = "history"
 # A chunk's XML should stay in the processor's cache, yet give each call on a column enough rows.
 _CHUNK_BYTES_PER_COLUMN = 128 << 10
@@ -165,8 +172,8 @@ def _notices(name: str, table: str, sheets: list[Sheet], tally: _Tally) -> Itera
         place = f"In {name}, the column {layout.column.name!r} of {table}"
         timed = layout.column.type in TIMES
         if layout.too_precise:
-            limit = "times to the millisecond" if timed else f"{MAX_DIGITS} digits"
-            yield Notice("xlsx_column_as_text", f"{place} is text: Excel keeps only {limit}.")
+            reason = _TOO_FINE if timed else _TOO_LONG
+            yield Notice("xlsx_column_as_text", f"{place} is text, with every digit: {reason}")
         elif cells := tally.as_text[index]:
             what = "date or time" if timed else "number"
             counted = f"{cells:,} {'cell' if cells == 1 else 'cells'}"
