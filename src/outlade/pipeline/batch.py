@@ -136,7 +136,8 @@ def batch(
 def _configured(name: str, config: str | Path | None) -> tuple[Path, BatchOptions, str]:
     from outlade.config.file import load_config
 
-    if not (settings := load_config(config).templates.get(name)):
+    templates = load_config(config, needed=[f"templates.{name}"]).templates
+    if not (settings := templates.get(name)):
         raise InputError(
             "unknown_template",
             f"There is no file {name!r}, and no [templates.{name}] in the settings.",

@@ -142,9 +142,9 @@ def release_attempt(change: Change, job: Row) -> None:
 
 def _show_counts(change: Change, job: Row) -> None:
     """Only rows whose outcome is stored are counted."""
-    sums = sa.select(sa.func.sum(chunks.c.completed), sa.func.sum(chunks.c.failed))
+    sums = sa.select(*(sa.func.sum(chunks.c[n]).label(n) for n in ("completed", "failed")))
     found = change.execute(sums.where(chunks.c.job_id == job.id)).one()
-    completed, failed = int(found[0]), int(found[1])
+    completed, failed = int(found.completed), int(found.failed)
     # The rest are to come while the job is unfinished, and cancelled if it ends now.
     counts = {"accepted": job.rows, "completed": completed, "failed": failed}
     counts["cancelled"] = job.rows - completed - failed
@@ -161,7 +161,7 @@ def _queue_more(change: Change, job: Row, attempt: int) -> int:
         workers.c.region == job.region,
         workers.c.seen_at > service.database.now - service.settings.lease_seconds,
     )
-    count, staff = change.execute(sa.select(out.scalar_subquery(), live.scalar_subquery())).one()
+    count, staff = change.execute(out).scalar_one(), change.execute(live).scalar_one()
     room = _QUEUED_PER_SLOT * service.settings.tenant_running * max(staff, 1) - count
     waiting = sa.select(chunks).where(own, chunks.c.state == "waiting").order_by(chunks.c.chunk)
     following = change.execute(waiting.limit(max(room, 0))).all()
