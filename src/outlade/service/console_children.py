@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from outlade.errors import LimitError, OutladeError
+from outlade.errors import CheckError, LimitError, OutladeError
 from outlade.evidence.package import open_package
 from outlade.evidence.trust import Trust
-from outlade.evidence.verdict import Verification
+from outlade.evidence.verdict import Problem, Verification
 from outlade.evidence.verification import verify_file
 from outlade.pipeline.verify import verify_open_package
 
@@ -37,9 +37,10 @@ def check_package(path: Path, name: str, trust: Trust, deep: bool, most_bytes: i
             return verify_open_package(package, trust, deep=deep)
     except OutladeError as error:
         # The sender knows it by its name, and the server's folders are not their business.
-        raise type(error)(
-            error.code, error.message.replace(str(path), name), error.remedy
-        ) from None
+        message = error.message.replace(str(path), name)
+        if isinstance(error, CheckError):
+            return Verification((Problem("files", error.code, message),))
+        raise type(error)(error.code, message, error.remedy) from None
 
 
 def check_file(path: Path, name: str, envelope: Path, trust: Trust) -> Verification:

@@ -11,15 +11,18 @@ from outlade.service.jobs import find_job, read_envelope
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, timings
 
-_STAGES_SHOWN = 5000
-
 
 def stage_times(service: Service, caller: Caller, job_id: str) -> Sequence[Row]:
-    """The timing of each stage that has ended, in order."""
-    query = sa.select(timings).where(timings.c.job_id == find_job(service, caller, job_id).id)
+    """Each attempt's stages in order. One that was entered often, as by chunks, is summed."""
+    same = timings.c["attempt", "stage", "outcome"]
+    query = (
+        sa.select(*same, sa.func.sum(timings.c.seconds).label("seconds"))
+        .where(timings.c.job_id == find_job(service, caller, job_id).id)
+        .group_by(*same)
+        .order_by(timings.c.attempt, sa.func.max(timings.c.started_at))
+    )
     with service.database.read() as connection:
-        order = timings.c["attempt", "started_at", "id"]
-        return connection.execute(query.order_by(*order).limit(_STAGES_SHOWN)).all()
+        return [*connection.execute(query)]
 
 
 def read_manifest(service: Service, caller: Caller, job_id: str) -> tuple[Statement, str | None]:

@@ -1,10 +1,10 @@
 """Pages as pictures. They are drawn in a child for each request, and never stored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from outlade.casefile.origins import no_such_page
-from outlade.service import console_children
+from outlade.service import children, console_children
 from outlade.service.callers import Caller
 from outlade.service.documents import fetch_document, find_documents
 from outlade.service.downloads import open_file
@@ -50,18 +50,19 @@ def result_pictures(
 def preview_pictures(service: Service, caller: Caller, preview: Preview) -> list[bytes]:
     with scratch_folder(service, caller.own_tenant().id) as scratch:
         (scratch / "preview.pdf").write_bytes(preview.data)
-        return service.children("pictures").run(
-            console_children.draw_preview,
-            scratch / "preview.pdf",
-            LARGE,
-            seconds=service.settings.inspect_seconds,
-        )
+        return _in_child(service, console_children.draw_preview, scratch / "preview.pdf", LARGE)
 
 
 def _draw(service: Service, path: Path, name: str, pages: Sequence[int], width: int) -> list[bytes]:
-    seconds = service.settings.inspect_seconds
-    draw = console_children.draw_pages
-    return service.children("pictures").run(draw, path, name, list(pages), width, seconds=seconds)
+    return _in_child(service, console_children.draw_pages, path, name, list(pages), width)
+
+
+def _in_child(
+    service: Service, draw: Callable[..., list[bytes]], *arguments: object
+) -> list[bytes]:
+    pool, seconds = service.children("pictures"), service.settings.inspect_seconds
+    pictures: list[bytes] = pool.run(children.in_background, draw, *arguments, seconds=seconds)
+    return pictures
 
 
 def _audit(service: Service, caller: Caller, subject: str, name: str, pages: Sequence[int]) -> None:

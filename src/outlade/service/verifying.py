@@ -1,16 +1,17 @@
 """Verifying what someone hands in: a package, a file with its envelope, or a file alone."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
-from outlade.errors import InputError
+from outlade.errors import InputError, file_errors
 from outlade.evidence.names import folded, stays_inside
 from outlade.evidence.trust import Trust, parse_fingerprint
 from outlade.evidence.verdict import Problem, Verification
-from outlade.service import console_children
+from outlade.service import children, console_children
 from outlade.service.callers import Caller
 from outlade.service.jobs import WITH_TENANT, in_scope, read_envelope
 from outlade.service.runtime import Service
@@ -24,7 +25,7 @@ _CANDIDATES = 200
 @dataclass(frozen=True)
 class Upload:
     name: str
-    """As its sender calls it. Never a path on this machine."""
+    """As its sender calls it; within a folder that was sent whole, its path there."""
     path: Path
 
 
@@ -52,7 +53,7 @@ def verify_uploads(
     trust = Trust((), (parse_fingerprint(fingerprint),)) if fingerprint else Trust(own_keys)
     envelopes = [upload for upload in uploads if _is_envelope(upload.name)]
     others = [upload for upload in uploads if upload not in envelopes]
-    if not others or len(envelopes) > 1:
+    if not others or len(envelopes) > 1 or (len(others) > 1 and not envelopes):
         raise _cannot_tell()
     first, job_id, whole = others[0], None, False
     if len(others) > 1:
@@ -77,25 +78,33 @@ def verify_uploads(
 
 def _in_child(service: Service, check: Any, upload: Upload, *arguments: object) -> Verification:
     found: Verification = service.children("uploads").run(
-        check, upload.path, upload.name, *arguments, seconds=service.settings.inspect_seconds
+        children.in_background,
+        check,
+        upload.path,
+        upload.name,
+        *arguments,
+        seconds=service.settings.inspect_seconds,
     )
     return found
 
 
 def _is_envelope(name: str) -> bool:
     # Also `manifest.dsse (1).json`, as a browser names a second download.
-    return ".dsse" in name.lower() and name.lower().endswith(".json")
+    return bool(re.fullmatch(r"[^/]*\.dsse[^/]*\.json", name, re.IGNORECASE))
 
 
 def _as_folder(uploads: Sequence[Upload]) -> Path:
     names = [upload.name for upload in uploads]
-    usable = all(stays_inside(n) and "/" not in n and len(n.encode()) < 256 for n in names)
-    if not usable or len(set(map(folded, names))) < len(names):
+    taken = {folded(name) for name in names}
+    folders = {folded(str(parent)) for name in names for parent in PurePosixPath(name).parents}
+    usable = all(stays_inside(name) and len(name.encode()) < 256 for name in names)
+    if not usable or len(taken) < len(names) or taken & folders:
         raise _cannot_tell()
     folder = uploads[0].path.with_name("package")
-    folder.mkdir()
-    for upload in uploads:
-        upload.path.rename(folder / upload.name)
+    with file_errors():
+        for upload in uploads:
+            (folder / upload.name).parent.mkdir(parents=True, exist_ok=True)
+            upload.path.rename(folder / upload.name)
     return folder
 
 
@@ -117,5 +126,5 @@ def _cannot_tell() -> InputError:
     return InputError(
         "nothing_to_verify",
         "Those files are not one package, or one file with its manifest.",
-        "Choose a package's ZIP file, one file, or one file together with manifest.dsse.json.",
+        "Choose a package's ZIP file or folder, or one file, alone or with manifest.dsse.json.",
     )

@@ -3,8 +3,8 @@
 import hmac
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Annotated, Any, TypeVar
+from functools import cache, partial
+from typing import Annotated, Any, ParamSpec, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 import anyio
@@ -27,6 +27,8 @@ from outlade.web.calls import Call, limited_body, refuse_nul
 from outlade.web.console import assets, wording
 from outlade.web.problems import status_of
 
+P = ParamSpec("P")
+T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
 Form = ImmutableMultiDict[str, str]
 
@@ -34,6 +36,7 @@ OPEN = "open"
 """The tag of the routes that need no session."""
 _FORM_TYPE = "application/x-www-form-urlencoded"
 _MOST_FIELDS = 50_000
+_THREADS = 12
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "font-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
@@ -102,6 +105,11 @@ class Visit:
     def csrf_token(self) -> str:
         """Only one who can read the cookie, or a page that was made with it, knows this."""
         return hmac.new(self.token.encode(errors="replace"), b"csrf", "sha256").hexdigest()
+
+    async def in_turn(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """For work that waits for a child. However much there is, it takes no export's thread."""
+        limiter = self.service.once("console threads", lambda: anyio.CapacityLimiter(_THREADS))
+        return await anyio.to_thread.run_sync(partial(function, *args, **kwargs), limiter=limiter)
 
     def text(self, name: str) -> str | None:
         """A field of the form, or None if it was left blank."""

@@ -1,7 +1,6 @@
 """Numbers, times and codes as the console words them."""
 
 import base64
-import json
 import math
 import re
 from datetime import UTC, datetime
@@ -90,7 +89,7 @@ def size(count: float | None) -> str:
         return "–"
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if count >= scale:
-            return f"{count / scale:,.{1 if count < 100 * scale else 0}f} {unit}"
+            return f"{count / scale:,.{1 if count < 100 * scale else 0}f}\N{NO-BREAK SPACE}{unit}"
     return counted(int(count), "byte")
 
 
@@ -105,16 +104,16 @@ def duration(seconds: float | None) -> str:
     return f"{seconds / 86_400:,.0f} days"
 
 
-def epoch(time: str | float) -> float:
-    return datetime.fromisoformat(time).timestamp() if isinstance(time, str) else time
+def epoch(time: str) -> float:
+    return datetime.fromisoformat(time).timestamp()
 
 
-def moment(time: str | float | None, seconds: bool = False) -> str:
+def moment(time: object, seconds: bool = False) -> str:
     """Always in UTC, as the manifest and the audit trail have it."""
     try:
-        at = datetime.fromtimestamp(epoch(time), UTC)  # type: ignore[arg-type]
-    except (ValueError, TypeError, OverflowError):
-        return "–"
+        at = datetime.fromisoformat(str(time)).astimezone(UTC)
+    except (ValueError, OverflowError):
+        return "–"  # A stranger's manifest may hold anything.
     shown = f"{at.day} {at:%b %Y, %H:%M}{f':{at:%S}' if seconds else ''} UTC"
     return Markup('<time datetime="{}">{}</time>').format(f"{at:%Y-%m-%dT%H:%M:%SZ}", shown)
 
@@ -131,7 +130,7 @@ def value(anything: Any) -> str:
     if isinstance(anything, list | tuple):
         return ", ".join(map(value, anything)) or "none"
     if isinstance(anything, dict):
-        return json.dumps(anything, ensure_ascii=False)
+        return "; ".join(f"{name} = {value(own)}" for name, own in anything.items()) or "none"
     return "not set" if anything is None else str(anything)
 
 

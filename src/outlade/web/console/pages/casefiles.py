@@ -34,7 +34,7 @@ async def add_document(visit: CurrentVisit) -> Response:
     with scratch_folder(service, caller.own_tenant().id) as scratch:
         upload = (await receive_uploads(visit, scratch))[0]
         try:
-            document = await visit.call.slowly(
+            document = await visit.in_turn(
                 documents.add_document, service, caller, upload.path, upload.name, password
             )
         except InputError as error:
@@ -52,7 +52,7 @@ def document_entry(visit: CurrentVisit, document_id: str) -> Response:
 
 @router.get("/console/documents/{document_id}/thumbnail")
 async def document_thumbnail(visit: CurrentVisit, document_id: str) -> Response:
-    (png,) = await visit.call.slowly(
+    (png,) = await visit.in_turn(
         thumbnails.document_pictures,
         visit.service,
         visit.caller,
@@ -65,9 +65,9 @@ async def document_thumbnail(visit: CurrentVisit, document_id: str) -> Response:
 
 @router.post("/console/casefiles/preview")
 async def preview(visit: CurrentVisit) -> Response:
-    service, caller, slowly = visit.service, visit.caller, visit.call.slowly
-    first_pages = await slowly(make_preview, service, caller, _request(visit))
-    pictures = await slowly(thumbnails.preview_pictures, service, caller, first_pages)
+    service, caller = visit.service, visit.caller
+    first_pages = await visit.in_turn(make_preview, service, caller, _request(visit))
+    pictures = await visit.in_turn(thumbnails.preview_pictures, service, caller, first_pages)
     return visit.render("parts/preview.html", pictures=pictures)
 
 

@@ -50,7 +50,7 @@ async def estimate(visit: CurrentVisit) -> Response:
 
 @router.post("/console/export/preview")
 async def preview(visit: CurrentVisit) -> Response:
-    return await visit.call.slowly(_preview, visit, _request(visit))
+    return await visit.in_turn(_preview, visit, _request(visit))
 
 
 @router.post("/console/export")

@@ -48,7 +48,7 @@ async def start_import(visit: CurrentVisit) -> Response:
     """The spreadsheet, followed by its schema's file if it has one."""
     with scratch_folder(visit.service, visit.caller.own_tenant().id) as scratch:
         uploads = await receive_uploads(visit, scratch)
-        return await visit.call.slowly(_submit, visit, *uploads[:2])
+        return await visit.in_turn(_submit, visit, *uploads[:2])
 
 
 def read_report(visit: Visit, job_id: str) -> Shown:

@@ -1,17 +1,14 @@
 """The list of jobs, and one job with its files and what can be done to it."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from fastapi import Query, Response
 
-from outlade.evidence.names import ENVELOPE
+from outlade.evidence.names import ENVELOPE, folded
 from outlade.service import approvals, downloads, history, jobs, views
 from outlade.service.callers import Caller
 from outlade.service.refusals import NotFoundError
 from outlade.service.requests import HoldRequest
-from outlade.service.schema import Row
 from outlade.web.answers import file_headers, send_download
 from outlade.web.console.pages.imports import read_report
 from outlade.web.console.visits import CurrentVisit, Visit, checked, console_router
@@ -21,7 +18,8 @@ from outlade.web.parameters import Position
 router = console_router()
 
 _JOBS_SHOWN = 50
-Word = Annotated[str, Query(max_length=64)]
+_FILES_SHOWN = 12
+Word = Annotated[str, Query(max_length=255)]
 
 
 @router.get("/console/jobs")
@@ -41,23 +39,30 @@ def job_list(visit: CurrentVisit, state: Word = "", kind: Word = "", cursor: Wor
 
 
 @router.get("/console/jobs/{job_id}")
-def job_page(visit: CurrentVisit, job_id: str, files: Position = None) -> Response:
+def job_page(visit: CurrentVisit, job_id: str, files: Position = None, find: Word = "") -> Response:
     service, caller = visit.service, _reaching(visit, job_id)
     job = views.get_job(service, caller, job_id)
     readable = job.manifest_sha256 is not None and caller.role != "operator"
     manifest, signer = history.read_manifest(service, caller, job_id) if readable else (None, None)
+    listed = manifest.predicate["files"] if manifest else []
+    if find:
+        matches = (
+            n for n, file in enumerate(listed) if folded(find.strip()) in folded(file["name"])
+        )
+        files = next((position - 1 for position in matches), None)
     return visit.render(
         "job.html",
         job=job,
         datasets=service.config.datasets,
-        stages=_by_attempt(history.stage_times(service, caller, job_id)),
-        files=views.list_files(service, caller, job_id, cursor=files),
+        stages=history.stage_times(service, caller, job_id),
+        files=views.list_files(service, caller, job_id, cursor=files, limit=_FILES_SHOWN),
+        find=find,
         later_files=files is not None,
         manifest=manifest.predicate if manifest else None,
         signer=signer,
         as_operator=caller.role == "operator",
         report=read_report(visit, job_id) if job.kind == "import" and job.package_url else None,
-        details={file["name"]: file for file in manifest.predicate["files"]} if manifest else {},
+        details={file["name"]: file for file in listed},
         other_formats=_other_formats(visit, job),
     )
 
@@ -128,13 +133,3 @@ def _other_formats(visit: Visit, job: views.Job) -> set[str]:
     known = visit.service.config.datasets
     allowed = [known[n].formats if n in known else () for n in job.request.get("datasets", ())]
     return set(FORMATS).intersection(*allowed) - set(job.request.get("formats") or ())
-
-
-def _by_attempt(timings: Sequence[Row]) -> dict[int, list[tuple[str, float, str]]]:
-    """Each stage's seconds and outcome. A stage may be entered often, as by a batch's chunks."""
-    attempts: dict[int, dict[str, tuple[str, float, str]]] = defaultdict(dict)
-    for timing in timings:
-        own = attempts[timing.attempt]
-        _, earlier, _ = own.pop(timing.stage, ("", 0, ""))
-        own[timing.stage] = (timing.stage, earlier + timing.seconds, timing.outcome)
-    return {number: list(stages.values()) for number, stages in attempts.items()}

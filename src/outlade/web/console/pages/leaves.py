@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from fastapi import Query, Response
 
-from outlade.casefile.origins import no_such_page, read_file
+from outlade.casefile.origins import PageRecord, no_such_page, read_file
 from outlade.errors import InputError
 from outlade.evidence.canonical import JsonObject
 from outlade.pipeline.trace import trace_in
@@ -45,12 +45,12 @@ def pages_page(visit: CurrentVisit) -> Response:
 
 @router.get("/console/pages/sheet")
 async def sheet(visit: CurrentVisit, first: PageNumber = 1) -> Response:
-    return await visit.call.slowly(_sheet, visit, first)
+    return await visit.in_turn(_sheet, visit, first)
 
 
 @router.get("/console/pages/origin")
 async def origin(visit: CurrentVisit, page: PageNumber) -> Response:
-    return await visit.call.slowly(_origin, visit, page)
+    return await visit.in_turn(_origin, visit, page)
 
 
 @router.post("/console/split")
@@ -73,9 +73,15 @@ def _sheet(visit: Visit, first: int) -> Response:
     labels = [""] * len(pages)
     if pdf.details and "origins" in pdf.details:
         records = read_file(pdf.details)[first - 1 : pages[-1]]
-        labels = [str(record.bates or record.label) for record in records]
+        labels = [_printed(record, page) for page, record in zip(pages, records, strict=True)]
     leaves = zip(pages, labels, pdf.draw(pages, thumbnails.SMALL), strict=True)
     return visit.render("parts/sheet.html", pdf=pdf, leaves=leaves, following=pages.stop)
+
+
+def _printed(record: PageRecord, position: int) -> str:
+    """The numbers on a page, less one that only repeats its position."""
+    numbers = dict.fromkeys(str(label) for label in (record.label, record.bates) if label)
+    return " ".join(text for text in numbers if text != str(position))
 
 
 def _origin(visit: Visit, page: int) -> Response:
@@ -110,7 +116,7 @@ def _result(visit: Visit, job_id: str, name: str) -> _Pdf:
     if signer is None:
         raise downloads.damaged_file()
     predicate = manifest.predicate
-    details = next((file for file in predicate["files"] if file["name"] == name), {})
+    details: JsonObject = next((file for file in predicate["files"] if file["name"] == name), {})
     if "pages" not in details:
         raise not_found("PDF in the manifest")
     return _Pdf(

@@ -21,7 +21,7 @@ async def verify(visit: CurrentVisit, fingerprint: str = "", deep: bool = False)
     service, caller = visit.service, visit.caller
     with scratch_folder(service, caller.tenant.id if caller.tenant else INSTALLATION) as scratch:
         uploads = await receive_uploads(visit, scratch)
-        verdict = await visit.call.slowly(
+        verdict = await visit.in_turn(
             verify_uploads, service, caller, uploads, fingerprint=fingerprint.strip(), deep=deep
         )
-    return await visit.call.slowly(visit.render, "parts/verdict.html", verdict=verdict)
+    return await visit.in_turn(visit.render, "parts/verdict.html", verdict=verdict, deep=deep)

@@ -1,5 +1,6 @@
 // The list of documents: uploading, ordering, and a draft that survives a reload.
-import { announce, ask, csrf, home, onFiles, show, upload } from "./console.js";
+import { announce, ask, csrf, home, show } from "./console.js";
+import { onFiles, upload } from "./uploads.js";
 
 const AT_ONCE = 3;
 const LABELS = ["title", "date", "section"];

@@ -1,8 +1,8 @@
-// What every page does: send forms without losing them, take dropped files, and stay current.
+// What every page does: send forms without losing them, and stay current.
 // HTML is only ever taken from the server, whose templates escape users' text.
 
 export const { home, csrf } = document.body.dataset;
-const HEADERS = { "Outlade-Script": "1", "Outlade-Csrf": csrf ?? "" };
+export const HEADERS = { "Outlade-Script": "1", "Outlade-Csrf": csrf ?? "" };
 const OFFLINE = "The server did not answer. Check your connection and try again.";
 
 if (!csrf) sessionStorage.clear();
@@ -11,7 +11,7 @@ export function announce(text) {
   document.getElementById("announcer").textContent = text;
 }
 
-function showFault(target, text) {
+export function showFault(target, text) {
   const note = Object.assign(document.createElement("p"), { className: "note bad", role: "alert" });
   note.textContent = text;
   target.replaceChildren(note);
@@ -53,48 +53,6 @@ function save(headers, file, target) {
   target.replaceChildren(note);
 }
 
-/** Sends files back to back in one body. Only XMLHttpRequest tells how far an upload is. */
-export function upload(url, files, { fields = [], headers = {}, progress, signal } = {}) {
-  const query = new URLSearchParams(fields);
-  for (const file of files) {
-    query.append("name", file.name);
-    query.append("size", file.size);
-  }
-  return new Promise((resolve) => {
-    const request = new XMLHttpRequest();
-    request.open("POST", `${url}?${query}`);
-    for (const pair of Object.entries({ ...HEADERS, ...headers })) request.setRequestHeader(...pair);
-    request.upload.onprogress = ({ loaded, total }) => (progress.value = loaded / total);
-    request.upload.onload = () => progress.removeAttribute("value");
-    request.onerror = request.onabort = () => resolve(null);
-    request.onload = () => {
-      const lines = request.getAllResponseHeaders().trim().split("\r\n");
-      const answered = lines.map((line) => line.split(/: (.*)/s, 2));
-      resolve(new Response(request.response || null, { status: request.status, headers: answered }));
-    };
-    signal?.addEventListener("abort", () => request.abort());
-    request.send(new Blob(files));
-  });
-}
-
-/** Calls `take` with the files that are chosen in a drop zone, or dropped anywhere on its page. */
-export function onFiles(zone, take) {
-  const input = zone.querySelector("input");
-  const carriesFiles = (event) => event.dataTransfer.types.includes("Files");
-  input.addEventListener("change", () => {
-    if (input.files.length) take([...input.files]);
-    input.value = "";
-  });
-  for (const type of ["dragover", "dragleave", "drop"]) {
-    document.addEventListener(type, (event) => {
-      if (!carriesFiles(event)) return;
-      event.preventDefault();
-      zone.classList.toggle("over", type === "dragover");
-      if (type === "drop" && event.dataTransfer.files.length) take([...event.dataTransfer.files]);
-    });
-  }
-}
-
 async function send(form, button) {
   const outcome = document.getElementById(form.getAttribute("data-send")) ?? form.querySelector("[data-outcome]");
   const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
@@ -124,35 +82,6 @@ document.addEventListener("submit", (event) => {
 });
 addEventListener("pageshow", () => document.querySelectorAll("form[aria-busy]").forEach(settle));
 
-// A form that is sent with the files dropped on it, and again when its options have changed.
-for (const form of document.querySelectorAll("form[data-upload]")) {
-  const outcome = form.querySelector("[data-outcome]");
-  let files = [];
-  let running;
-  async function start() {
-    running?.abort();
-    const { signal } = (running = new AbortController());
-    const progress = Object.assign(document.createElement("progress"), { ariaLabel: "Upload" });
-    outcome.replaceChildren(progress);
-    const extra = [...form.querySelectorAll("input[data-with]")].flatMap((own) => [...own.files]);
-    const fields = [...new FormData(form)].filter(([, value]) => value !== "");
-    const options = { fields, progress, signal };
-    const response = await upload(form.getAttribute("action"), [...files, ...extra], options);
-    if (signal.aborted) return;
-    await show(response, outcome);
-    form.querySelector("[data-again]").hidden = false;
-    outcome.focus();
-  }
-  onFiles(form.querySelector("[data-drop]"), (chosen) => {
-    files = form.querySelector("[data-drop] [multiple]") ? chosen : chosen.slice(0, 1);
-    start();
-  });
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    if (files.length) start();
-  });
-}
-
 // Parts marked data-live="SECONDS" are replaced from a fresh copy of the page.
 async function refresh() {
   const response = document.hidden ? null : await ask(location.href);
@@ -171,9 +100,17 @@ async function refresh() {
 
 function update(part, next) {
   if (!next || next.innerHTML === part.innerHTML) return;
-  if (part.contains(document.activeElement) || getSelection().containsNode(part, true)) return;
+  if (!getSelection().isCollapsed && getSelection().containsNode(part, true)) return;
   if ("announce" in part.dataset) announce(next.textContent);
+  // The keyboard's place, and how far a table was scrolled, carry over to the new copy.
+  const stops = (holder) => [...holder.querySelectorAll("a, button, [tabindex]")];
+  const before = stops(part).map((stop) => [stop.scrollLeft, stop === document.activeElement]);
   part.replaceWith(next);
+  for (const [position, stop] of stops(next).entries()) {
+    const [scrolled, focused] = before[position] ?? [];
+    if (scrolled) stop.scrollLeft = scrolled;
+    if (focused) stop.focus({ preventScroll: true });
+  }
 }
 
 function finish(fresh) {
@@ -192,7 +129,8 @@ document.addEventListener("click", async ({ target }) => {
   const button = target.closest("[data-copy]");
   if (!button) return;
   const code = button.previousElementSibling;
-  getSelection().selectAllChildren(code);
-  await navigator.clipboard?.writeText(code.textContent);
-  button.textContent = navigator.clipboard ? "Copied" : "Selected";
+  // Browsers offer the clipboard only over HTTPS and on this machine.
+  if (navigator.clipboard) await navigator.clipboard.writeText(code.textContent);
+  else getSelection().selectAllChildren(code);
+  announce((button.textContent = navigator.clipboard ? "Copied" : "Selected"));
 });
