@@ -15,6 +15,7 @@ import outlade
 from outlade.errors import InputError
 from outlade.pipeline.batch import IncompleteBatch
 from outlade.pipeline.batches import plan
+from outlade.templates import SAMPLE_TEMPLATE
 from tests.support.authority import CertificateAuthority, timestamp_server, write_signing_config
 from tests.support.pdf import page_words, poppler_pages, verapdf_failures
 from tests.support.tools import OUTLADE, run_outlade
@@ -253,3 +254,13 @@ def test_an_expired_certificate_stops_a_batch_before_it_starts(tmp_path):
         run_batch(progress=lambda stage, done, total: stages.append(stage))
     assert "render" not in stages
     assert not (tmp_path / "out").exists()
+
+
+def test_the_shipped_template_takes_a_number_as_reference_and_names_what_a_row_lacks(tmp_path):
+    columns = "reference integer, signer, state, amount, signed_at"
+    rows = [(7, "Ada", "signed", "888888888.88", None), (8, "Bo", "signed", None, None)]
+    prepare(rows, columns=columns)
+    with pytest.raises(IncompleteBatch):
+        run_batch(template=SAMPLE_TEMPLATE, key="reference")
+    assert "Contract 7 1 888,888,888.88 888,888,888.88" in text_of(tmp_path / "out/7.pdf")
+    assert reconciliation(tmp_path / "out")[1]["error"].endswith("the row has no amount")

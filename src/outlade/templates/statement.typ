@@ -37,6 +37,10 @@
   datetime(year: year, month: month, day: day).display("[day padding:none] [month repr:long] [year]")
 }
 
+#for column in ("reference", "state", "amount") {
+  assert(record.at(column, default: none) != none, message: "the row has no " + column)
+}
+#let reference = str(record.reference)
 #let currency = record.at("currency", default: none)
 #let amount = exact(record.amount)
 #let status = {
@@ -45,27 +49,27 @@
 }
 #let items = record.at("items", default: none)
 #if items == none or items == () {
-  items = ((description: "Contract " + record.reference, quantity: 1, unit_price: record.amount),)
+  items = ((description: "Contract " + reference, quantity: 1, unit_price: record.amount),)
 }
 #let totals = items.map(item => exact(item.quantity) * exact(item.unit_price))
 
-#set document(title: "Contract statement " + record.reference)
+#set document(title: "Contract statement " + reference)
 #set text(font: "Noto Sans", size: 10pt, fill: ink, lang: "en")
 #set par(leading: 0.7em, spacing: 1.2em)
 #set page(
   paper: "a4",
   margin: (x: 22mm, top: 24mm, bottom: 26mm),
   background: place(top, rect(width: 100%, height: 5mm, fill: accent)),
-  footer: context {
-    set text(size: 8pt, fill: muted)
-    [Contract statement #shown(record.reference) #h(1fr) Page #counter(page).display("1 of 1", both: true)]
-  },
+  footer: text(size: 8pt, fill: muted)[
+    Contract statement #shown(reference) #h(1fr)
+    Page #context counter(page).display("1 of 1", both: true)
+  ],
 )
 #show heading: set text(fill: accent)
 #show heading.where(level: 1): set text(size: 24pt)
 #show heading.where(level: 2): set text(size: 14pt)
 #show heading: set block(above: 2em, below: 1em)
-#set table(stroke: (_, _) => (bottom: rule), inset: (x: 6pt, y: 7pt))
+#set table(stroke: (x: none, top: none, bottom: rule), inset: (x: 6pt, y: 7pt))
 
 #let facts(..rows) = table(
   columns: (1fr, 2.4fr),
@@ -93,7 +97,7 @@
 == Particulars
 
 #facts(
-  ("Reference", shown(record.reference)),
+  ("Reference", shown(reference)),
   ("Counterparty", shown(record.signer)),
   ("Account", shown(record.at("tenant", default: none))),
   ("Signed on", day(record.signed_at)),
@@ -106,21 +110,22 @@ how to check that this file is the one that was issued.
 
 == Line items
 
+#let titles = ("Description", "Quantity", "Unit price", "Amount")
+#let sum = money(totals.sum())
+#let lines = items.zip(totals).map(((item, total)) => (
+  shown(item.description), str(item.quantity), money(exact(item.unit_price)), money(total),
+))
+// An auto column has each of its cells laid out twice, so only long figures get one.
+#let fits = sum.len() <= 14 and lines.all(((_, quantity, price, total)) => (
+  quantity.len() <= 8 and price.len() <= 12 and total.len() <= 14
+))
+
 #table(
-  columns: (1fr, auto, auto, auto),
+  columns: if fits { (1fr, 22mm, 29mm, 33mm) } else { (1fr, auto, auto, auto) },
   align: (left, right, right, right),
-  fill: (_, y) => if y == 0 { tint },
-  table.header[*Description*][*Quantity*][*Unit price*][*Amount*],
-  ..items
-    .zip(totals)
-    .map(((item, total)) => (
-      shown(item.description),
-      str(item.quantity),
-      money(exact(item.unit_price)),
-      money(total),
-    ))
-    .flatten(),
-  table.cell(colspan: 3)[*Total of the items*], strong(money(totals.sum())),
+  table.header(..titles.map(title => table.cell(fill: tint, strong(title)))),
+  ..lines.flatten(),
+  table.cell(colspan: 3)[*Total of the items*], strong(sum),
 )
 
 #if totals.sum() != amount [
@@ -131,7 +136,7 @@ how to check that this file is the one that was issued.
 
 == Where these figures come from
 
-This statement describes contract #shown(record.reference) as the database held it at one instant.
+This statement describes contract #shown(reference) as the database held it at one instant.
 It is a rendition of that record and not the signed contract, which governs if the two differ.
 
 #facts(
