@@ -177,3 +177,14 @@ def test_a_preview_is_the_bundles_first_two_pages(tmp_path, merge, options):
     whole = bundle(merge(*documents, **options))
     assert poppler_pages(tmp_path / "preview.pdf") == poppler_pages(whole)[:2]
     assert len(first_lines(tmp_path / "preview.pdf")) == 2
+
+
+def test_a_number_can_be_read_on_a_black_picture(tmp_path, merge, split):
+    black = make.form_xobject(pdf := make.new_pdf("", ""), b"0 0 595 842 re f")
+    make.resource(pdf.pages[0], "/XObject", "/Photo", black)
+    make.append(pdf, 0, b"/Photo Do")
+    stamped = merge(make.save(pdf, tmp_path / "night.pdf"), bates="X")
+    for result in (stamped, split(stamped.path, pages="1")):
+        corner = page_image(make.bundle(result), 1, 144).convert("L").crop((1050, 1630, 1130, 1650))
+        darkest, lightest = corner.getextrema()
+        assert darkest < 30 < 140 < lightest < 170

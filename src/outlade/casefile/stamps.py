@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from pikepdf import Dictionary
+
 from outlade.casefile.drawing import (
     View,
     draw_over,
@@ -26,6 +28,10 @@ _SIDE_MARGIN = 28
 _EDGE_MARGIN = 18
 # On a sheet larger than this, numbers grow with it, so that they can be read when it is fitted.
 _USUAL_SIDE = 850
+_PICTURES = ("/XObject", "/Pattern", "/Shading")
+_VEIL = "/OutladeVeil"
+# Enough to read the number on black, while what lies under it still shows.
+_VEIL_OPACITY = 0.6
 
 
 class Stamper:
@@ -58,16 +64,29 @@ class Stamper:
         for index, record in zip(share.selection.pages, records, strict=True):
             page = source.pages[index]
             view, row = view_of(page), _earlier_stamps(page, fonts)
-            content = b""
+            content, veil = b"", _veil(page)
             for corner, text in self._texts(record):
                 shown, area = _place(self._lines[text], view, corner, row)
-                content += shown
+                content += _whiten(area, veil) + shown if veil else shown
                 source.changed_areas[index].append(transformed(view.to_page, area))
             listed = own_resources(page, "/Font")
             for name, font in fonts.items():
                 listed[name] = font
             template = b"/Artifact<</Type/Pagination>>BDC q %b cm %bQ EMC\n"
             draw_over(source, index, template % (spell_matrix(view.to_page), content))
+
+
+def _veil(page: Obj) -> bytes:
+    """A photograph or a scan's edge may be as black as the number. Names what pales it."""
+    if dictionary(page, "/Resources").keys().isdisjoint(_PICTURES):
+        return b""
+    own_resources(page, "/ExtGState")[_VEIL] = Dictionary(ca=_VEIL_OPACITY)
+    return _VEIL.encode()
+
+
+def _whiten(area: Box, veil: bytes) -> bytes:
+    x0, y0, x1, y1 = area
+    return b"q %b gs 1 g %.2f %.2f %.2f %.2f re f Q\n" % (veil, x0, y0, x1 - x0, y1 - y0)
 
 
 def _earlier_stamps(page: Obj, own: Iterable[str]) -> int:
