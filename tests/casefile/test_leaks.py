@@ -308,7 +308,10 @@ def test_two_crops_of_one_sheet_cannot_be_parted(tmp_path, split):
     make.append(pdf, 0, show(SECRET, y=100))
     pdf.pages[1].Contents = pdf.pages[0].Contents
     pdf.pages[0].CropBox, pdf.pages[1].CropBox = [0, 421, 595, 842], [0, 0, 595, 421]
+    make.bookmarks(pdf, ("Top", 0), ("Bottom", 1))
     path = save(pdf, tmp_path / "spread.pdf")
+    with refused("pages_inseparable", "Pages 1 and 2"):
+        split(path, by_document=True)
     with refused("pages_inseparable", "Pages 1 and 2"):
         split(path, pages="1")
     with refused("pages_inseparable", "Pages 2 and 1"):

@@ -83,15 +83,15 @@ class SplitCapture(CaseFileCapture):
             records, documents = self._describe(prepared)
             cutter = Cutter(self.pinned, prepared, records, documents)
             parts: list[Sequence[int]] = self._choose(prepared, records)
+            _refuse_shared_sheets(source, parts)
             if only_first:
                 parts = [parts[0][:only_first]]
             pages = {index for part in parts for index in part}
             if error := refusal(source, pages):
                 raise error
-            if self.rule.pages or self.rule.labels:
-                _refuse_shared_sheets(source, parts)
             if self.rule.max_size and not only_first:
                 parts = list(cutter.within(self.rule.max_size - self.room, progress))
+                _refuse_shared_sheets(source, parts)
             yield _Plan(source, records, documents, cutter, parts, pages)
 
     def _describe(self, prepared: Prepared) -> tuple[Sequence[PageRecord], Sequence[JsonObject]]:
