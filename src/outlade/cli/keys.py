@@ -110,7 +110,7 @@ def _keyring(config: Path | None) -> "Keyring":
     from outlade.config.file import load_config
     from outlade.evidence.keys import Keyring
 
-    return Keyring.default(load_config(config).signing.key)
+    return Keyring.default(load_config(config, needed=["signing"]).signing.key)
 
 
 def _show(key: "PublicKey", text: str, *, as_json: bool) -> None:

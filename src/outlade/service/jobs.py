@@ -61,7 +61,9 @@ def list_jobs(
     if state:
         query = query.where(_in_state(state, service.clock()))
     if kind:
-        query = query.where(jobs.c.kind == kind)
+        # Spelt out, since a database uses a partial index only if it can see its condition.
+        indexed = sa.true() if kind == "export" else sa.text("jobs.kind <> 'export'")
+        query = query.where(jobs.c.kind == kind, indexed)
     if cursor:
         query = query.where(jobs.c.id < cursor)
     with service.database.read() as connection:

@@ -156,6 +156,8 @@ jobs = sa.Table(
     _optional("expires_at", sa.Double),
     sa.Index(None, "tenant_id", "id"),
     sa.Index(None, "tenant_id", "state", "id"),
+    # Exports are most jobs, so a list of them needs no index, and they need not write to one.
+    _partial("jobs_by_kind", "tenant_id", "kind", "id", where="kind <> 'export'"),
     _partial("jobs_by_actor", "tenant_id", "actor", "id", where="actor is not null"),
     _partial("jobs_unfinished", "tenant_id", "created_at", where="finished_at is null"),
     _partial("jobs_finished", "finished_at", where="finished_at is not null"),

@@ -151,6 +151,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("actor is not null"),
     )
     op.create_index(
+        "jobs_by_kind",
+        "jobs",
+        ["tenant_id", "kind", "id"],
+        unique=False,
+        sqlite_where=sa.text("kind <> 'export'"),
+        postgresql_where=sa.text("kind <> 'export'"),
+    )
+    op.create_index(
         "jobs_by_manifest",
         "jobs",
         ["manifest_sha256"],
