@@ -34,6 +34,20 @@ def test_subtotals_that_add_up_are_skipped(tmp_path, label):
     assert len(read(path, totals="keep").rows) == 6
 
 
+@pytest.mark.parametrize("rows", ["South,c,0\nSubtotal,,0\n", "South,c,0\nTotal,EUR,30.30\n"])
+def test_a_total_may_be_zero_or_have_a_unit(tmp_path, rows):
+    table = read(text_file(tmp_path, f"{HEADER}{NORTH}Subtotal,,30.30\n{rows}"))
+    assert ([row["item"] for row in table.rows], faults(table)) == (["a", "b", "c"], [])
+
+
+def test_notes_below_an_empty_row_are_no_data(tmp_path):
+    rows, notes = [["name", "n"], ["Ann Lee", 1], ["Bo Chen", 2]], [["As of May"], ["Page 1"]]
+    table = read(workbook_file(tmp_path, [*rows, [], *notes]))
+    assert (len(table.rows), skipped(table)) == (2, [(4, 4, "empty"), (5, 6, "notes")])
+    assert len(read(workbook_file(tmp_path, [*rows, *notes])).rows) == 4
+    assert len(read(workbook_file(tmp_path, [*rows, ["Cy Roe"], [], *notes])).rows) == 5
+
+
 def test_nested_subtotals_are_found_across_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 1 << 14)
     group = "North,a,2\n" * 2_000 + "Subtotal,,4000\n"

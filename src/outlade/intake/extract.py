@@ -201,6 +201,9 @@ class Extract:
         if held and self.layout.is_fenced and held.values(len(held) - 1)[0] == "```":
             report.skip([int(held.rows[-1])], "fence")
             held = held.select(slice(-1))
+        if held and (notes := _count_notes(held)):
+            report.skip(held.rows[-notes:].tolist(), "notes")
+            held = held.select(slice(-notes))
         if held:
             yield held, True
 
@@ -235,6 +238,18 @@ class Extract:
                 self.report.note_once("totals_kept", "first", message)
         self.report.skip(skipped, "totals")
         return batch.select(~batch.among(skipped)) if skipped else batch
+
+
+def _count_notes(batch: Batch) -> int:
+    """Lines of prose that end the sheet, below an empty row, and lack what every other row has."""
+    for count in range(1, min(totals.TAIL_ROWS + 1, len(batch) - 1)):
+        first, *others = batch.values(len(batch) - count)
+        if any(others) or " " not in (first or ""):
+            break
+        is_apart = batch.rows[-count] > batch.rows[-count - 1] + 1
+        if is_apart and any(cells.text.null_count == count for cells in batch.columns[1:]):
+            return count
+    return 0
 
 
 def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:

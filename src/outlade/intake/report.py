@@ -17,6 +17,7 @@ _SKIPPED = {
     "units": "units below the header",
     "header": "the header again",
     "totals": "totals",
+    "notes": "notes below the table",
     "below": "below the last row",
     "fence": "the end of a code fence",
 }

@@ -53,7 +53,7 @@ class Candidate:
     gaps: list[int]
     is_certain: bool
     """Its formula, or the caller, says that it is a total."""
-    names_group: bool
+    may_be_value: bool
     """Its label, such as "North Total", could as well be a value."""
 
 
@@ -72,12 +72,12 @@ def candidates(batch: Batch, *, is_last: bool) -> Iterator[Candidate]:
     needs_label = not is_last or batch.columns[0].text[:tail].null_count > chosen[:tail].sum()
     chosen[tail:] |= not needs_label
     for position in np.flatnonzero(chosen).tolist():
-        row = _candidate(batch, position)
-        if row and (row.is_labelled or row.names_group or (position >= tail and 0 in row.gaps)):
+        row = _candidate(batch, position, is_near_end=position >= tail)
+        if row and (row.is_labelled or row.may_be_value or (position >= tail and 0 in row.gaps)):
             yield row
 
 
-def _candidate(batch: Batch, position: int) -> Candidate | None:
+def _candidate(batch: Batch, position: int, *, is_near_end: bool) -> Candidate | None:
     values = batch.values(position)
     cells = {column: text for column, text in enumerate(values) if text}
     if not cells:
@@ -85,17 +85,20 @@ def _candidate(batch: Batch, position: int) -> Candidate | None:
     first = min(cells)
     label = cells[first].strip(" :*")
     is_labelled = bool(_LABEL.fullmatch(label))
-    names_group = not is_labelled and _names_group(label, batch, position)
-    if is_labelled or names_group:
+    may_be_value = not is_labelled and _names_group(label, batch, position)
+    if is_labelled or may_be_value:
         del cells[first]
     formulas = [c for c in cells if batch.columns[c].of_kind(Kind.NO_RESULT)[position]]
     is_sum = any(_SUM_FORMULA.match(cells[column]) for column in formulas)
     figures = {c: number_readings(text) for c, text in cells.items() if c not in formulas}
+    if is_near_end and is_labelled and any(figures.values()) and not all(figures.values()):
+        # The words beside it may be units, or show that Total is somebody's name.
+        figures, is_labelled, may_be_value = {c: f for c, f in figures.items() if f}, False, True
     if not cells or not all(figures.values()):
         return None
     gaps = [column for column, text in enumerate(values) if not text]
-    has_sum = is_sum and (is_labelled or names_group)
-    return Candidate(int(batch.rows[position]), is_labelled, figures, gaps, has_sum, names_group)
+    has_sum = is_sum and (is_labelled or may_be_value)
+    return Candidate(int(batch.rows[position]), is_labelled, figures, gaps, has_sum, may_be_value)
 
 
 def _names_group(label: str, batch: Batch, position: int) -> bool:
@@ -158,12 +161,15 @@ class _Tally:
         for line, (column, readings) in zip(adds_up, row.figures.items(), strict=True):
             for mark, text in readings.items():
                 line |= _agrees(text, self._since[:, self._sums[column, mark]])
-        some, every = adds_up.any(axis=0), adds_up.any(axis=0) & adds_up.all(axis=0)
+        # Zeros agree with too much to prove anything alone.
+        telling = [any(map(Decimal, readings.values())) for readings in row.figures.values()]
+        some = adds_up[np.array(telling, bool)].any(axis=0)
+        every = adds_up.all(axis=0) & (counts > 0) & (some | (row.is_labelled and has_own_gap))
         if row.is_labelled:
-            if (some if has_own_gap else every).any():
+            if (every | (some & has_own_gap)).any() and row.figures:
                 return Verdict.TOTALS
             return Verdict.DOUBTFUL if has_own_gap else Verdict.LABELLED
-        if row.names_group:
+        if row.may_be_value:
             is_total = (every & (has_own_gap | (counts > 1))).any()
         else:
             is_total = every[0] and counts[0] > 2 and not self._since[0, self._gaps[0]]
@@ -181,9 +187,9 @@ def _numbers(batch: Batch, column: int, mark: str) -> NDArray[np.float64]:
 
 
 def _agrees(total: str, sums: NDArray[np.float64]) -> Mask:
-    """To the last digit that the total shows. A zero proves nothing."""
+    """To the last digit that the total shows."""
     figure = Decimal(total)
-    if not figure or not math.isfinite(figure):
+    if not math.isfinite(figure):
         return np.zeros(len(sums), bool)
     slack = max(0.5 * 10.0 ** int(figure.as_tuple().exponent), 1e-11 * abs(float(figure)))
     return np.abs(float(figure) - sums) <= slack
