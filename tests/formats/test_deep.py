@@ -9,6 +9,8 @@ import pytest
 from PIL import Image
 
 import outlade
+from outlade.cli.verify import print_verification
+from outlade.evidence.verdict import Finding, Verification
 from outlade.pades import update
 from outlade.tables.writers.jsonl import write_jsonl
 from tests.formats.support import Rendered, table_of
@@ -225,3 +227,12 @@ def test_a_valid_signature_whose_update_changes_a_page_differs(export, signing_c
         patched.setattr(update, "_with_field", blanking)
         package = export(formats="jsonl,pdf", config=signing_config)
     assert outcomes(package)["rows.pdf"] == "differs"
+
+
+def test_many_findings_are_cut_short_with_the_worst_first(capsys):
+    findings = [Finding(f"{number}.pdf", "agreed", "") for number in range(99)]
+    found = Verification((), "ab", deep=(*findings, Finding("z.pdf", "differs", "")))
+    print_verification("package", found)
+    lines = capsys.readouterr().out.splitlines()
+    assert "z.pdf: differs" in lines[-21]
+    assert "and 80 more" in lines[-1]

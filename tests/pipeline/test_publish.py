@@ -1,9 +1,11 @@
+import shutil
 import stat
 
 import pytest
 
 import outlade
 from outlade.errors import CheckError, InputError
+from outlade.pipeline.publish import staging
 from outlade.pipeline.signing import load_signing
 from outlade.pipeline.stages import make_package
 from tests.support.packages import FILES, FixedFiles, package_of
@@ -51,3 +53,19 @@ def test_the_current_folder_is_refused_since_a_shell_would_lose_it(tmp_path, mon
 def test_names_that_a_file_system_would_confuse_are_refused(tmp_path, names):
     with pytest.raises(CheckError, match="used twice"):
         package_of(tmp_path / "out", dict.fromkeys(names, b""))
+
+
+def test_a_second_interrupt_does_not_cut_the_clearing_up_short(tmp_path, monkeypatch):
+    def interrupted_once(*arguments, **options):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    def work():
+        with staging(tmp_path / "out") as folders:
+            (folders.scratch / "rows").write_text("private")
+            monkeypatch.setattr(shutil, "rmtree", interrupted_once)
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        work()
+    assert list(tmp_path.iterdir()) == []

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -196,3 +197,13 @@ def test_a_url_given_without_db_is_not_repeated(tmp_path):
 def test_names_that_differ_only_in_spaces_are_told_apart(sample, tmp_path):
     outlade.export(db=sample, query='select 1 a, 2 " a"', out=tmp_path / "out")
     assert (tmp_path / "out/export.csv").read_text("utf-8-sig") == "a,a_2\n1,2\n"
+
+
+def test_standard_output_changes_no_outcome(sample, tmp_path):
+    arguments = ("--db", sample, "--query", "select 1", "--name", "仓库", "--out", tmp_path / "out")
+    done = run_outlade("export", *arguments, env={**os.environ, "PYTHONIOENCODING": "cp1252"})
+    assert "\\u4ed3\\u5e93.csv" in done.stdout
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as closed:
+        run_outlade("verify", tmp_path / "out", capture_output=False, stdout=closed)

@@ -1,6 +1,7 @@
 """What commands print: results on standard output, progress and notices on standard error."""
 
 import json
+import os
 import re
 import sys
 import time
@@ -23,8 +24,26 @@ def plain(text: str) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+@contextmanager
+def reader_may_leave() -> Iterator[None]:
+    """A reader such as `head` may close the pipe. That changes no outcome, so no exit status."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def print_line(text: str) -> None:
+    """Also to a file or pipe in a code page that lacks some of its characters."""
+    encoding = sys.stdout.encoding or "utf-8"
+    with reader_may_leave():
+        print(plain(text).encode(encoding, "backslashreplace").decode(encoding))
+
+
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    with reader_may_leave():
+        print(json.dumps(value, indent=2))
 
 
 def print_notices(notices: Iterable["Notice"]) -> None:
@@ -37,14 +56,14 @@ def print_result(result: "Result", *, as_json: bool) -> None:
     if as_json:
         print_json(result.to_json())
         return
-    print(f"Wrote {result.path}")
+    print_line(f"Wrote {result.path}")
     shown = result.files[:_FILES_SHOWN]
     width = max(len(file.name) for file in shown)
     for file in shown:
-        print(f"  {file.name:<{width}}  {_describe(file)}")
+        print_line(f"  {file.name:<{width}}  {_describe(file)}")
     if len(result.files) > len(shown):
-        print(f"  and {len(result.files) - len(shown):,} more files")
-    print(f"Manifest {result.manifest_sha256}")
+        print_line(f"  and {len(result.files) - len(shown):,} more files")
+    print_line(f"Manifest {result.manifest_sha256}")
 
 
 def counted(number: int, noun: str) -> str:

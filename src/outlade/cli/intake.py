@@ -1,6 +1,5 @@
 """outlade import"""
 
-import os
 import shutil
 import sys
 import tempfile
@@ -10,7 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from outlade.cli.display import counted, plain, print_json, print_notices, showing_progress
+from outlade.cli.display import (
+    counted,
+    plain,
+    print_json,
+    print_notices,
+    reader_may_leave,
+    showing_progress,
+)
 from outlade.cli.options import PATH, config_option, json_option
 
 if TYPE_CHECKING:
@@ -157,12 +163,8 @@ def _publish(finished: Path, target: Path) -> None:
 
 
 def _print_file(path: Path) -> None:
-    try:
-        with path.open("rb") as file:
-            shutil.copyfileobj(file, sys.stdout.buffer, 1 << 20)
-        sys.stdout.buffer.flush()
-    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    with reader_may_leave(), path.open("rb") as file:
+        shutil.copyfileobj(file, sys.stdout.buffer, 1 << 20)
 
 
 def _print_report(report: "Report", *, is_saved: bool, is_quiet: bool) -> None:

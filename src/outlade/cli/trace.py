@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from outlade.cli.display import plain, print_json
+from outlade.cli.display import print_json, print_line
 from outlade.cli.options import PATH, json_option, trust_options
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def command(package: Path, fingerprints: tuple[str, ...], as_json: bool, **asked
         print_json(answer)
         return
     for line in (_row_lines if "snapshot" in answer else _page_lines)(answer):
-        print(plain(line))
+        print_line(line)
 
 
 def _row_lines(answer: "JsonObject") -> Iterator[str]:

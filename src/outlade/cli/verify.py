@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from outlade.cli.display import counted, plain, print_json, showing_progress
+from outlade.cli.display import counted, print_json, print_line, showing_progress
 from outlade.cli.options import PATH, json_option, trust_options
 
 if TYPE_CHECKING:
     from outlade.evidence.verdict import Verification
 
 _PROBLEMS_SHOWN = 20
+_WORST_FIRST = ("differs", "not_checked", "agreed")
 
 
 @click.command("verify")
@@ -63,10 +64,10 @@ def command(
 
 
 def print_verification(path: Path, found: "Verification") -> None:
-    print(f"{path}: {found.summary}")
+    print_line(f"{path}: {found.summary}")
     previous = ""
     for heading, text in _lines(found):
-        print(f"  {heading if heading != previous else '':<11}{plain(text)}")
+        print_line(f"  {heading if heading != previous else '':<11}{text}")
         previous = heading
 
 
@@ -93,8 +94,11 @@ def _lines(found: "Verification") -> Iterator[tuple[str, str]]:
         trust = "trusted" if stamp["trusted"] else "authority not trusted; see --timestamp-root"
         yield "Timestamp", f"{stamp['time']} by {stamp['authority']} ({trust})"
     yield from _area(found, "timestamp")
-    for finding in found.deep or ():
+    findings = sorted(found.deep or (), key=lambda finding: _WORST_FIRST.index(finding.outcome))
+    for finding in findings[:_PROBLEMS_SHOWN]:
         yield "Deep", f"{finding.name}: {finding.outcome.replace('_', ' ')}. {finding.reason}"
+    if len(findings) > _PROBLEMS_SHOWN:
+        yield "Deep", f"and {len(findings) - _PROBLEMS_SHOWN:,} more, which --json lists"
 
 
 def _area(

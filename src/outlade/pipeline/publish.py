@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,7 +43,19 @@ def staging(out: Path) -> Iterator[Staging]:
         _rename(folders.package, target)
         sync_folder(target.parent)
     finally:
-        shutil.rmtree(root, ignore_errors=True)
+        _discard(root)
+
+
+def _discard(root: Path) -> None:
+    """Even if a signal arrives meanwhile, or one left a writer's thread running."""
+    unreachable = root.with_suffix(".discarded")
+    try:
+        with suppress(OSError):  # Windows renames no folder while a file in it is open.
+            root.rename(unreachable)
+        shutil.rmtree(unreachable, ignore_errors=True)
+    finally:
+        for folder in (unreachable, root):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def refuse_occupied(out: Path) -> None:

@@ -91,8 +91,10 @@ def _compare(name: str, table: Table, rows: int, digest: str) -> Finding:
         reason = f"It holds {rows:,} rows, and the manifest says {table.snapshot.rows}."
         return Finding(name, "differs", reason)
     if digest != table.snapshot.digest:
-        return Finding(name, "differs", f"Its values are not those of {table.name}'s snapshot.")
-    return Finding(name, "agreed", f"Its rows have the digest of {table.name}'s snapshot.")
+        return Finding(
+            name, "differs", f"Its values are not those of the snapshot of {table.name}."
+        )
+    return Finding(name, "agreed", f"Its rows are the snapshot of {table.name}, by its digest.")
 
 
 def _unreadable(name: str, claim: Claim, error: _Unreadable) -> Finding:
