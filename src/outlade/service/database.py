@@ -15,6 +15,13 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 _WAIT_SECONDS = 30
 _MIGRATION_LOCK = 0x6F75746C61646501
 _MOVED = 1
+# A machine that vanishes closes no connection, and the system's own patience is hours.
+_KEEPALIVE = {
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": _WAIT_SECONDS * 1000,
+}
 _EPOCH_SQL = {
     "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
     "postgresql": "cast(extract(epoch from clock_timestamp()) as double precision)",
@@ -163,7 +170,7 @@ class Database:
     def _postgres_engine(self, **options: Any) -> sa.Engine:
         engine = sa.create_engine(
             self.url,
-            connect_args={"connect_timeout": 10, "application_name": "outlade"},
+            connect_args={"connect_timeout": 10, "application_name": "outlade", **_KEEPALIVE},
             hide_parameters=True,
             pool_size=5,
             max_overflow=10,
