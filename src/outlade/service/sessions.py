@@ -23,7 +23,7 @@ from outlade.service.requests import Columns, Id, Name, Request
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, api_keys, sessions, tenants
 from outlade.service.scopes import Scope
-from outlade.service.tenants import check_name, ensure_tenant, get_tenant
+from outlade.service.tenants import check_name, ensure_tenant, get_tenant, list_tenants
 from outlade.tables.sources.base import choose_columns
 
 ENTRANCE = "/console/enter"
@@ -130,11 +130,14 @@ def sign_out(service: Service, token: str, session: Session) -> None:
 def owner_link(
     service: Service, origin: str, tenant: str | None = None, seconds: float = OWNER_LINK_SECONDS
 ) -> str:
-    """For the server's own terminal: it opens every tenant's pages, and the operator's."""
+    """For the server's own terminal: it opens every tenant's pages, and the operator's.
+
+    It starts at the tenant named, or at the only one that there is.
+    """
     ends = service.clock() + seconds
     session = Session("owner", COMMAND_LINE.key_id, ends)
-    if tenant is not None:
-        found = get_tenant(service, tenant)
+    named = list_tenants(service) if tenant is None else [get_tenant(service, tenant)]
+    if len(named) == 1 and (found := named[0]).state == "live":
         session = replace(session, tenant=Tenant(found.id, found.name, found.region))
     return _issue(service, session, origin, service.settings.session_seconds, None)
 

@@ -54,6 +54,7 @@ PROFILES = {"england-wales": "England and Wales e-bundle", "us-efiling": "US e-f
 OPTIONS = {
     "sheet": "Sheet",
     "header_row": "Header row",
+    "last_row": "Last row",
     "date_order": "Date order",
     "decimal": "Decimal mark",
     "timezone": "Time zone",

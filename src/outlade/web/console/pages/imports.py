@@ -17,14 +17,11 @@ from outlade.service.scratch import scratch_folder
 from outlade.service.verifying import Upload
 from outlade.web.console.uploads import receive_uploads
 from outlade.web.console.visits import CurrentVisit, Visit, checked, console_router
+from outlade.web.console.wording import OPTIONS
 
 router = console_router()
 
 _ROWS_SHOWN = 50
-_OPTIONS = (
-    *("dataset", "format", "sheet", "header_row", "date_order", "first_year", "decimal"),
-    *("timezone", "encoding", "delimiter", "totals", "pad_rows", "exact"),
-)
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,8 @@ def read_report(visit: Visit, job_id: str) -> Shown:
 
 
 def _submit(visit: Visit, sheet: Upload, schema: Upload | None = None) -> Response:
-    options = {name: visit.request.query_params.get(name) or None for name in _OPTIONS}
+    query = visit.request.query_params
+    options = {name: query.get(name) or None for name in ("dataset", "format", *OPTIONS)}
     described = schema and _read_schema(schema, visit.service.settings.body_bytes)
     request = checked(imports.ImportRequest, name=sheet.name, table_schema=described, **options)
     job_id = imports.submit(visit.service, visit.caller, sheet.path, request)

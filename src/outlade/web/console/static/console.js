@@ -90,6 +90,7 @@ async function refresh() {
   document.body.classList.toggle("stale", !document.hidden && !text);
   if (text) {
     const fresh = new DOMParser().parseFromString(text, "text/html");
+    if (fresh.body.dataset.csrf !== csrf) return location.reload(); // Another tab has switched.
     if (!fresh.querySelector("[data-live]")) return finish(fresh);
     for (const part of document.querySelectorAll("[data-live]")) {
       update(part, fresh.getElementById(part.id));
