@@ -2,11 +2,12 @@
 
 import hashlib
 import io
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pypdf
 
-from tests.support.service import blank_pdf, refusal
+from tests.support.service import blank_pdf, refusal, wait_for
 
 
 def upload(api, widths, name="exhibit.pdf"):
@@ -100,3 +101,47 @@ def test_bad_uploads_and_options_are_refused_at_once_and_leave_nothing(api, shar
         assert refusal(api.post(path, json=body))[0] == 422
     assert api.read("/v1/jobs")["items"] == []
     assert not [folder for folder in shared.scratch() if folder.name.startswith("request")]
+
+
+def test_a_pdf_sent_as_a_form_is_stored_without_the_form_around_it(api):
+    writer, saved = pypdf.PdfWriter(io.BytesIO(blank_pdf())), io.BytesIO()
+    writer.add_attachment("near-boundaries", b"\r\n--" * 500_000)
+    writer.write(saved)
+    data = saved.getvalue()
+    document = api.post("/v1/documents", files={"file": ("Anlage ä.pdf", data)}).json()
+    assert document["sha256"] == hashlib.sha256(data).hexdigest()
+    assert document["name"] == "Anlage ä.pdf"
+    assert api.get(f"/v1/documents/{document['id']}/content").content == data
+
+
+def test_only_a_bundle_can_be_amended_and_only_it_or_its_parts_split(api):
+    exported = api.run({"datasets": ["contracts"]})["manifest_sha256"]
+    document = api.post("/v1/documents", content=blank_pdf()).json()["id"]
+    part = api.run({"document": document, "pages": ["1"]}, "/v1/splits")["manifest_sha256"]
+    for path, body in (
+        ("/v1/splits", {"manifest": exported, "pages": ["1"]}),
+        ("/v1/previews", {"manifest": exported, "pages": ["1"]}),
+        ("/v1/merges", {"documents": [{"id": document}], "amends": part}),
+    ):
+        answer = api.post(path, json=body)
+        assert refusal(answer) == (422, "not_a_bundle")
+        assert "/" not in answer.json()["detail"]
+    api.run({"manifest": part, "pages": ["1"]}, "/v1/splits")
+
+
+def test_a_burst_of_uploads_does_not_hold_up_an_export(embedded, app_source):
+    embedded.configure(worker_slots=1)
+    server = embedded.serve()
+    uploader, other = (embedded.api(server, app_source.add_tenant()) for _ in range(2))
+    upload(uploader, [200])
+    (child,) = server.children()
+    child.suspend()
+    with ThreadPoolExecutor(40) as pool:
+        try:
+            uploads = [pool.submit(upload, uploader, [200]) for _ in range(40)]
+            wait_for(lambda: len(embedded.scratch()) == 40)
+            exported = other.post("/v1/exports", json={"datasets": ["contracts"]}, timeout=60)
+            assert (exported.status_code, any(each.done() for each in uploads)) == (200, False)
+        finally:
+            child.resume()
+    assert all(each.result() for each in uploads)

@@ -2,6 +2,7 @@
 
 import json
 from datetime import date
+from hashlib import sha256
 
 import openpyxl
 import pytest
@@ -11,7 +12,7 @@ from outlade.service.kinds import imports
 from outlade.service.scratch import scratch_folder
 from outlade.service.sweep import sweep
 from tests.support.service import Desk, blank_pdf, csv_rows, refusal
-from tests.support.tools import run_outlade
+from tests.support.tools import run_outlade, run_tool
 
 SCHEMA = {
     "fields": [
@@ -135,7 +136,14 @@ def test_what_is_wrong_or_unclear_is_refused_by_name_and_leaves_nothing(api, sha
         (bytes(10**7 + 1), {}, 413, "body_too_large"),
     ):
         assert refusal(send(api, data, **query)) == (status, code), query
-    assert refusal(api.post("/v1/imports", files={"file": ORDERS})) == (400, "malformed_request")
+    for parts in ({"schema": "{}"}, {"file": ORDERS, "sheet": "2"}, [("file", ORDERS)] * 2):
+        assert refusal(api.post("/v1/imports", files=parts)) == (400, "malformed_request")
+    long_schema = {"file": ORDERS, "schema": " " * (3 << 20)}
+    assert refusal(api.post("/v1/imports", files=long_schema)) == (413, "body_too_large")
+    whole = api.build_request("POST", "/v1/imports", files={"file": numbered(50)})
+    form = {"Content-Type": whole.headers["Content-Type"]}
+    for body in (whole.read()[:-100], ORDERS):
+        assert refusal(send(api, body, form)) == (400, "malformed_request")
     assert api.read("/v1/jobs")["items"] == []
     (tenant,) = shared.sql("select id from tenants where name = :name", name=api.tenant)
     assert not [path for path in (*shared.stored(), *shared.scratch()) if tenant.id in str(path)]
@@ -203,3 +211,18 @@ def test_the_client_imports_and_approves(api, shared, tmp_path):
         assert client.approve(job, file.data, person="Ravi", reason="Checked").person == "Ravi"
         (approval,) = client.download(job, tmp_path / "package.zip").approvals
     assert (approval.file, approval.reason) == ("rows.jsonl", "Checked")
+
+
+def test_a_form_brings_the_file_with_a_schema_too_long_for_a_query(api, shared, tmp_path):
+    schema = {**SCHEMA, "description": "x" * 100_000}
+    (tmp_path / "schema.json").write_text(json.dumps(schema), encoding="utf-8-sig")
+    (tmp_path / "Größen.csv").write_bytes(ORDERS)
+    answer = run_tool(
+        *("curl", "--silent", "--noproxy", "*", f"{shared.server.url}/v1/imports?encoding=cp1252"),
+        *("-H", f"Authorization: Bearer {api.key}", "-H", f"Outlade-Tenant: {api.tenant}"),
+        *("-F", f"file=@{tmp_path}/Größen.csv", "-F", f"schema=@{tmp_path}/schema.json"),
+    )
+    found = json.loads(answer)
+    assert found["rows"] == ACCEPTED
+    request = api.job(found["id"])["request"]
+    assert (request["name"], request["sha256"]) == ("Größen.csv", sha256(ORDERS).hexdigest())

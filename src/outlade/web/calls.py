@@ -5,7 +5,6 @@ import re
 from collections.abc import AsyncIterator, Callable, Coroutine
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any, ParamSpec, TypeVar
 
 import anyio
@@ -15,7 +14,7 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from outlade.errors import OutladeError, file_errors
+from outlade.errors import OutladeError
 from outlade.service.callers import Caller, authenticate, in_region
 from outlade.service.links import link_caller
 from outlade.service.loops import log_fault
@@ -28,7 +27,7 @@ T = TypeVar("T")
 
 MAX_WAIT_SECONDS = 120
 _WAIT = re.compile(r'(?:^|[,;\s])wait\s*=\s*"?([0-9]{1,9})')
-_WRITE_BYTES = 1 << 20
+_WAITING = 32
 
 
 @dataclass(frozen=True)
@@ -64,17 +63,12 @@ class Call:
         limiter = self.request.app.state.slow_threads
         return await anyio.to_thread.run_sync(partial(function, *args, **kwargs), limiter=limiter)
 
-    async def receive_file(self, path: Path, most_bytes: int) -> None:
-        """Write the body to a file as it arrives."""
-        waiting = bytearray()
-        with file_errors():
-            async with await anyio.open_file(path, "wb") as file:
-                async for chunk in limited_body(self.request, most_bytes):
-                    waiting += chunk
-                    if len(waiting) >= _WRITE_BYTES:
-                        await file.write(waiting)
-                        waiting.clear()
-                await file.write(waiting)
+    async def beside_children(
+        self, purpose: str, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """For a call that waits for a child. A burst of them leaves exports their threads."""
+        limiter = self.service.once(f"threads {purpose}", lambda: anyio.CapacityLimiter(_WAITING))
+        return await anyio.to_thread.run_sync(partial(function, *args, **kwargs), limiter=limiter)
 
 
 async def _current_call(request: Request) -> Call:
@@ -187,7 +181,11 @@ async def limited_body(request: Request, most_bytes: int) -> AsyncIterator[bytes
             yield chunk
         else:
             return
-    raise TooLargeError(
+    raise body_too_large(most_bytes)
+
+
+def body_too_large(most_bytes: int) -> TooLargeError:
+    return TooLargeError(
         "body_too_large",
         f"The body is larger than the limit of {most_bytes:,} bytes.",
         "Send less, or have the operator raise body_bytes or upload_bytes.",

@@ -18,13 +18,13 @@ from outlade.service.runtime import Service
 from outlade.service.schema import Row
 
 
-def find_parent(service: Service, caller: Caller, manifest_sha256: str) -> Row:
-    """The job whose package a split or an amendment starts from."""
+def find_parent(service: Service, caller: Caller, manifest_sha256: str, *kinds: str) -> Row:
+    """The job whose package a split or an amendment starts from, which is of these kinds."""
     job = find_by_manifest(service, caller, manifest_sha256)
-    if job.kind == "batch":
+    if job.kind not in kinds:
         raise InputError(
             "not_a_bundle",
-            "That manifest is of a batch, not of a bundle.",
+            f"That manifest's kind is {job.kind}, not {' or '.join(kinds)}.",
             "Upload the PDF that you mean, and name that document.",
         )
     if not has_files(job, service.clock()):

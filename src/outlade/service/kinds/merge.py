@@ -26,7 +26,7 @@ def plan(service: Service, caller: Caller, request: MergeRequest) -> tuple[list[
     documents = find_documents(service, caller, [entry.id for entry in request.documents])
     inputs = [(row.id, row.details["pages"], row.size) for row in documents]
     if request.amends:
-        parent = casefiles.find_parent(service, caller, request.amends)
+        parent = casefiles.find_parent(service, caller, request.amends, "merge")
         inputs.append((parent.id, parent.pages or 0, parent.bytes))
     ids, pages, sizes = zip(*inputs, strict=True)
     check_pages(service, sum(pages))

@@ -24,7 +24,7 @@ def plan(service: Service, caller: Caller, request: SplitRequest) -> tuple[list[
     """The id of the artifact that it reads, and its size."""
     _ = _rule(request), casefiles.check_of(request)
     if request.manifest and not request.document:
-        parent = casefiles.find_parent(service, caller, request.manifest)
+        parent = casefiles.find_parent(service, caller, request.manifest, "merge", "split")
         return [parent.id], Size(pages=parent.pages, bytes=parent.bytes)
     if request.document and not request.manifest:
         (row,) = find_documents(service, caller, [request.document])

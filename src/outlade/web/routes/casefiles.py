@@ -6,35 +6,31 @@ from fastapi import APIRouter, Response
 from outlade.service import documents
 from outlade.service.kinds import merge, split
 from outlade.service.requests import MergeRequest, SplitRequest
-from outlade.service.scratch import scratch_folder
 from outlade.service.views import Job
 from outlade.web.answers import A_DOWNLOAD, accepted, send_download
 from outlade.web.calls import CurrentCall, KeyedRoute, text_header
 from outlade.web.parameters import FileName
+from outlade.web.uploads import received, upload_body
 
 router = APIRouter(prefix="/v1", route_class=KeyedRoute, tags=["Case files"])
 
-_BYTES = {"schema": {"type": "string", "format": "binary"}}
 _A_PDF = {
     "parameters": [{"name": "Outlade-Pdf-Password", "in": "header", "schema": {"type": "string"}}],
-    "requestBody": {
-        "required": True,
-        "content": {"application/pdf": _BYTES, "application/octet-stream": _BYTES},
-    },
+    "requestBody": upload_body("application/pdf"),
 }
 
 
 @router.post("/documents", status_code=201, openapi_extra=_A_PDF)
 async def create_document(
-    call: CurrentCall, response: Response, name: FileName = "document.pdf"
+    call: CurrentCall, response: Response, name: FileName = None
 ) -> documents.Document:
-    """Upload a PDF, as the body itself."""
+    """Upload a PDF, as the body itself or as the part `file` of a form."""
     service, caller = call.service, call.caller
     password = text_header(call.request, "outlade-pdf-password")
-    with scratch_folder(service, caller.own_tenant().id) as scratch:
-        await call.receive_file(scratch / "upload", service.settings.upload_bytes)
-        arguments = (scratch / "upload", name, password, call.idempotency_key)
-        document = await call.slowly(documents.add_document, service, caller, *arguments)
+    async with received(call) as upload:
+        name = name or upload.name or "document.pdf"
+        arguments = (service, caller, upload.path, name, password, call.idempotency_key)
+        document = await call.beside_children("uploads", documents.add_document, *arguments)
     response.headers["Location"] = f"{call.origin}/v1/documents/{document.id}"
     return document
 

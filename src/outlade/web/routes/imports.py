@@ -11,20 +11,14 @@ from outlade.intake.request import REJECTED
 from outlade.intake.schema import bad_schema
 from outlade.service.jobs import find_job
 from outlade.service.kinds import imports
-from outlade.service.refusals import MalformedError
-from outlade.service.scratch import scratch_folder
 from outlade.service.views import File, Job, get_job
 from outlade.web.answers import accepted
 from outlade.web.calls import Call, CurrentCall, KeyedRoute
+from outlade.web.uploads import Upload, received, upload_body
 
 router = APIRouter(prefix="/v1", route_class=KeyedRoute, tags=["Imports"])
 
-_A_SPREADSHEET = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-    },
-}
+_PARTS = ("schema",)
 
 
 class ImportQuery(imports.ImportOptions):
@@ -48,22 +42,17 @@ class Imported(BaseModel):
     "/imports",
     response_model=Imported,
     responses={202: {"model": Job}},
-    openapi_extra=_A_SPREADSHEET,
+    openapi_extra={"requestBody": upload_body(parts=_PARTS)},
 )
 async def create_import(call: CurrentCall, query: Annotated[ImportQuery, Query()]) -> Response:
-    """The body is the file. A small one is answered with its rows; any other becomes a job."""
-    service, caller, request = call.service, call.caller, _request(query)
-    if call.request.headers.get("content-type", "").lower().startswith("multipart/"):
-        # A form's boundaries would pass for a title and a last row.
-        raise MalformedError(
-            "malformed_request",
-            "The body is a form, not the file itself.",
-            "Send the file's bytes as the body, as `curl --data-binary @FILE` does.",
+    """The body is the file, or a form. A small one is answered with its rows; others are jobs."""
+    request = _request(query)
+    async with received(call, _PARTS) as upload:
+        request = _with_form(request, call, upload)
+        arguments = (call.service, call.caller, upload.path, request, call.idempotency_key)
+        job_id = await call.beside_children(
+            "uploads", imports.submit, *arguments, as_job=call.prefers_job
         )
-    with scratch_folder(service, caller.own_tenant().id) as scratch:
-        await call.receive_file(scratch / "upload", service.settings.upload_bytes)
-        arguments = (service, caller, scratch / "upload", request, call.idempotency_key)
-        job_id = await call.slowly(imports.submit, *arguments, as_job=call.prefers_job)
     return await call.slowly(_answer, call, job_id) or await accepted(call, job_id)
 
 
@@ -79,7 +68,18 @@ def _request(query: ImportQuery) -> imports.ImportRequest:
         raise InputError("bad_request", message, "Correct the query.") from None
 
 
-def _parsed(schema: str) -> object:
+def _with_form(request: imports.ImportRequest, call: Call, upload: Upload) -> imports.ImportRequest:
+    given: dict[str, object] = {}
+    if upload.name and "name" not in call.request.query_params:
+        given["name"] = upload.name
+    if "schema" in upload.parts:
+        if request.table_schema is not None:
+            raise bad_schema("`schema` is in both the query and the form")
+        given["table_schema"] = _parsed(upload.parts["schema"])
+    return request.model_copy(update=given)
+
+
+def _parsed(schema: str | bytearray) -> object:
     try:
         # As in a body, a fraction stays text and keeps every digit.
         descriptor = json.loads(schema, parse_float=str, parse_constant=str)
@@ -87,7 +87,7 @@ def _parsed(schema: str) -> object:
     except (ValueError, RecursionError):
         descriptor = None
     if not isinstance(descriptor, dict):
-        raise bad_schema("`schema` must be the JSON object itself, %-encoded")
+        raise bad_schema("`schema` must be the JSON object itself, and in a query %-encoded")
     return descriptor
 
 

@@ -33,5 +33,5 @@ AnyRequest = Annotated[
 async def create_preview(call: CurrentCall, body: Annotated[AnyRequest, Body()]) -> Response:
     """The first two pages of what an export, merge or split would give. Not signed."""
     await call.slowly(note_use, call.service, call.caller, call.idempotency_key, "preview", body)
-    preview = await call.slowly(make_preview, call.service, call.caller, body)
+    preview = await call.beside_children("previews", make_preview, call.service, call.caller, body)
     return Response(preview.data, headers=file_headers(preview.name))
