@@ -11,7 +11,7 @@ from outlade.evidence.names import UniqueNames, folded, safe_stem, stays_inside
         ('Склад "B" / 📦', "Склад _B_ _ 📦"),
         ("../../etc", "_.._etc"),
         ("NUL", "_NUL"),
-        ("$HOME", "_$HOME"),
+        ("~$HOME US$5", "__HOME US$5"),
         (" . ", "file"),
         ("invoice\u202efdp.exe", "invoice_fdp.exe"),
         ("গ" * 100, "গ" * 60),

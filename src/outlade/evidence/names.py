@@ -16,14 +16,15 @@ _STEM_BYTES = 180
 _UNSAFE = re.compile('[<>:"/\\\\|?*\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]+')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 # A shell would expand such a name, and Frictionless refuses it.
-_EXPANDED = ("~", "$", "%")
+_EXPANDED = re.compile(r"^[~$%]|\$(?=[A-Za-z_{])")
 
 
 def safe_stem(text: str, fallback: str = "file") -> str:
     """Users' text as a file name without its extension, valid on every common system."""
     stem = _UNSAFE.sub("_", unicodedata.normalize("NFC", text))
     stem = stem.encode()[:_STEM_BYTES].decode(errors="ignore").strip(". ") or fallback
-    return f"_{stem}" if _DEVICE.match(stem) or stem.startswith(_EXPANDED) else stem
+    stem = _EXPANDED.sub("_", stem)
+    return f"_{stem}" if _DEVICE.match(stem) else stem
 
 
 def stays_inside(name: str) -> bool:
