@@ -31,13 +31,14 @@ EVERYWHERE = [
     *(("time", values) for values in some.times(st.times())),
     *(("datetime", values) for values in some.times(some.MOMENTS)),
     *(("timestamp", values) for values in some.times(RECENT, "Z")),
-    ("uuid", some.UUIDS),
+    ("uuid", st.uuids(version=4).map(str)),  # MariaDB refuses some of the others.
     ("json", OBJECTS),
     ("binary", some.BASE64),
 ]
 BOOLEANS = ("boolean", st.booleans())
 LONG_DECIMALS = (("decimal", 38, 30), some.decimals(38, st.just(30)))
 TYPED = [
+    ("uuid", some.UUIDS),
     BOOLEANS,
     LONG_DECIMALS,
     ("float", st.floats()),

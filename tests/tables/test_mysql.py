@@ -1,3 +1,5 @@
+import pytest
+
 import outlade
 from tests.support.mariadb import PASSWORD
 from tests.tables.support import captured, codes_of, refused, rows_of, types_of
@@ -100,3 +102,13 @@ def test_a_wrong_password_is_not_repeated(mysql):
     with refused("source_unreachable", "Access denied") as caught:
         captured(db=mysql.url.replace(PASSWORD, "hunter2"), table="t")
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("ending", ["", "limit 1"])
+def test_mariadbs_json_is_told_from_its_longtext(mysql, ending):
+    mysql.run("create table `a``b` (j json, t longtext)")
+    mysql.run("insert into `a``b` values ('{\"a\": 1}', '{}')")
+    query = f"select j as k, t, u from `a``b`, (select j as u from `a``b` limit 1) as d {ending}"
+    table = captured(db=mysql.url, query=query)
+    assert [column.type for column in table.snapshot.columns] == ["json", "text", "text"]
+    assert rows_of(table) == [('{"a": 1}', "{}", '{"a": 1}')]

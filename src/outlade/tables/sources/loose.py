@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from outlade.evidence.manifest import Notice
 from outlade.tables.sources import base
 from outlade.tables.sources.base import Choice, Reading
-from outlade.tables.sources.spelling import iso_datetimes, trim_fraction
+from outlade.tables.sources.spelling import is_json, iso_datetimes, trim_fraction
 from outlade.tables.types import Column, storage_schema
 
 DATE = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -130,6 +130,10 @@ def _while_right(
 
 def all_match(text: pa.Array, pattern: str) -> bool:
     return not pc.match_substring_regex(text, f"^(?:{pattern})$").false_count
+
+
+def as_json(text: pa.Array) -> pa.Array | None:
+    return text if all(map(is_json, text.drop_null().to_pylist())) else None
 
 
 def as_dates(text: pa.Array) -> pa.Array | None:

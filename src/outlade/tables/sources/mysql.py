@@ -17,12 +17,12 @@ from pymysql.cursors import SSCursor
 
 from outlade.config.parameters import Untyped, parameter_json, parameter_text
 from outlade.config.sql import Placeholder, bad_url, has_own_limit, not_a_query
-from outlade.errors import OutladeError, OutsideError
+from outlade.errors import InputError, OutladeError, OutsideError
 from outlade.evidence.manifest import Notice
 from outlade.tables.sources import base
 from outlade.tables.sources.base import Pulse, Query, Reading
 from outlade.tables.sources.loose import Fetch, Rows, read_loosely
-from outlade.tables.sources.mysql_values import candidates, is_single_float
+from outlade.tables.sources.mysql_values import candidates, is_single_float, may_be_json
 
 Outcome = TypeVar("Outcome")
 
@@ -48,6 +48,7 @@ class MysqlSession:
     def __init__(self, url: str) -> None:
         self._settings = _settings(url)
         self._connection, self._socket = _connect(self._settings)
+        self._is_mariadb = "mariadb" in self._connection.get_server_info().lower()
         self._cursor = self._connection.cursor(SSCursor)
         # The driver blocks, so it runs beside the thread that keeps the pulse.
         self._driver = ThreadPoolExecutor(1)
@@ -59,7 +60,7 @@ class MysqlSession:
         statements = [] if self._prepared else list(_SETTINGS)
         # The pulse stops the query first. This is for a client that died.
         seconds = round(timeout_seconds + 1) if timeout_seconds else 0
-        if "mariadb" in self._connection.get_server_info().lower():
+        if self._is_mariadb:
             statements.append(f"set max_statement_time = {seconds}")
         else:
             statements.append(f"set max_execution_time = {seconds * 1000}")
@@ -77,10 +78,15 @@ class MysqlSession:
         kept = [fields[position] for position in choice.positions]
         if rounds := any(map(is_single_float, kept)):
             statement = _with_whole_floats(statement, fields, limited)
-        if rounds or not limited:
+        suspects = [field for field in kept if self._is_mariadb and may_be_json(field)]
+        if rounds or suspects or not limited:
             self._finish()
+            suspects = list(filter(self._is_declared_json, suspects))
             self._start(statement, query.limit)
-        options = list(map(candidates, choice.names, kept))
+        options = [
+            candidates(name, field, is_declared_json=field in suspects)
+            for name, field in zip(choice.names, kept, strict=True)
+        ]
         again = partial(self._start, statement, query.limit)
         for reading in read_loosely(choice, options, self._fetch, again, query.limit):
             yield reading
@@ -102,6 +108,17 @@ class MysqlSession:
             self._cursor._result.unbuffered_active = False
         self._connection.close()
         self._socket.close()
+
+    def _is_declared_json(self, field: Any) -> bool:
+        """MariaDB's JSON is a LONGTEXT with a check, which only its table's definition shows."""
+        table = f"{_name(field.db.decode())}.{_name(field.org_table)}"
+        try:
+            self._start(f"show create table {table}", None)
+        except InputError:  # It is a derived table, or the user may read only some of its columns.
+            return False
+        definition = self._fetch(1)[0][1].decode(errors="replace")
+        self._finish()
+        return f"json_valid({_name(field.org_name)})" in definition
 
     def _start(self, statement: str, limit: int | None) -> Fetch:
         self._run(f"set sql_select_limit = {_ALL_ROWS if limit is None else limit}")
@@ -208,6 +225,10 @@ def _with_whole_floats(statement: str, fields: Sequence[Any], limited: bool) -> 
     inner = statement if limited else f"{statement} limit {_ALL_ROWS}"
     table = f"outlade_query({', '.join(names)})"
     return f"with {table} as ({inner}) select {', '.join(shown)} from outlade_query"
+
+
+def _name(text: str) -> str:
+    return f"`{text.replace('`', '``')}`"
 
 
 def _literal(placeholder: Placeholder, value: object) -> str:

@@ -17,6 +17,7 @@ from outlade.tables.text import rewrite
 from outlade.tables.types import Column, ColumnType
 
 _BINARY_CHARSET = 63
+_LONGTEXT_BYTES = 2**32 - 1
 _INTEGERS = {
     FIELD_TYPE.TINY,
     FIELD_TYPE.SHORT,
@@ -33,7 +34,7 @@ _DATED: dict[int, tuple[ColumnType, Callable[[pa.Array], pa.Array | None]]] = {
 }
 
 
-def candidates(name: str, field: Any) -> list[Candidate]:
+def candidates(name: str, field: Any, *, is_declared_json: bool) -> list[Candidate]:
     code = field.type_code
     text = _bits if code == FIELD_TYPE.BIT else partial(_text, name)
 
@@ -71,6 +72,9 @@ def candidates(name: str, field: Any) -> list[Candidate]:
         return [candidate(ColumnType.TIME, loose.as_times), durations]
     if code == FIELD_TYPE.JSON:
         return [candidate(ColumnType.JSON)]
+    if is_declared_json:
+        as_stored = candidate(ColumnType.TEXT, notice=base.kept_as_stored(name, "json", "text"))
+        return [candidate(ColumnType.JSON, loose.as_json), as_stored]
     if field.charsetnr == _BINARY_CHARSET and code != FIELD_TYPE.NULL:
         return [Candidate(Column(name, ColumnType.BINARY), _binaries)]
     return [candidate(ColumnType.TEXT)]
@@ -78,6 +82,12 @@ def candidates(name: str, field: Any) -> list[Candidate]:
 
 def is_single_float(field: Any) -> bool:
     return bool(field.type_code == FIELD_TYPE.FLOAT)
+
+
+def may_be_json(field: Any) -> bool:
+    """Whether it is a table's LONGTEXT."""
+    is_text = field.type_code == FIELD_TYPE.BLOB and field.charsetnr != _BINARY_CHARSET
+    return bool(is_text and field.org_table and field.length == _LONGTEXT_BYTES)
 
 
 def _text(name: str, cells: Cells) -> pa.Array:

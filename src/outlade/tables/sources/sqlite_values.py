@@ -15,7 +15,7 @@ from outlade.evidence.manifest import Notice
 from outlade.tables.sources import loose
 from outlade.tables.sources.base import kept_as_stored, row_too_large
 from outlade.tables.sources.loose import Candidate, Cells
-from outlade.tables.sources.spelling import is_json, plain_decimals, spell_binary
+from outlade.tables.sources.spelling import plain_decimals, spell_binary
 from outlade.tables.text import JSON_NUMBER, rewrite, spell_float
 from outlade.tables.types import Column, ColumnType
 
@@ -178,10 +178,6 @@ def _in_utc(text: str) -> str:
     return f"{datetime.fromisoformat(text).astimezone(UTC).isoformat()[:19]}{fraction}Z"
 
 
-def _json(text: pa.Array) -> pa.Array | None:
-    return text if all(map(is_json, text.drop_null().to_pylist())) else None
-
-
 _SPELL: dict[type, Callable[..., str]] = {
     str: str,
     int: str,
@@ -190,7 +186,7 @@ _SPELL: dict[type, Callable[..., str]] = {
 }
 _NAMED: dict[str, tuple[ColumnType, Convert]] = {
     **dict.fromkeys(("bool", "boolean"), (ColumnType.BOOLEAN, _booleans)),
-    **dict.fromkeys(("json", "jsonb"), (ColumnType.JSON, _of_text(_json))),
+    **dict.fromkeys(("json", "jsonb"), (ColumnType.JSON, _of_text(loose.as_json))),
     "date": (ColumnType.DATE, _of_text(loose.as_dates)),
     "time": (ColumnType.TIME, _of_text(loose.as_times)),
     "uuid": (ColumnType.UUID, _of_text(lambda t: t if loose.all_match(t, _UUID) else None)),
