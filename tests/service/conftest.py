@@ -38,7 +38,7 @@ def shared(request, setup, tmp_path_factory):
         made.server = made.serve(workers=1)
         yield made
         assert "Traceback" not in made.server.log
-        assert " ERROR " not in made.server.log
+        assert '"ERROR"' not in made.server.log
 
 
 @pytest.fixture

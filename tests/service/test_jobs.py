@@ -39,7 +39,7 @@ def test_a_package_verifies_and_every_step_is_audited_and_timed(api, shared, tmp
         *("signature_verified", "stored", "downloaded"),
     ]
     timed = shared.sql("select stage from timings where job_id = :job", job=job["id"])
-    stages = {"admission", "queue", "capture", "render", "check", "sign", "store"}
+    stages = {"admission", "queue", "capture", "render", "check", "sign", "store", "completion"}
     assert {row.stage for row in timed} == stages
 
 

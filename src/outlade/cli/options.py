@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,7 +13,7 @@ out_option = click.option(
     "--out", metavar="DIR", type=PATH, required=True, help="A new folder for the package."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-config_option = click.option(
+_config_option = click.option(
     "--config", metavar="FILE", type=PATH, help="Settings.  [default: ./outlade.toml]"
 )
 
@@ -31,6 +32,25 @@ _fingerprint_option = click.option(
     multiple=True,
     help="Trust the enclosed key if it has this fingerprint.",
 )
+
+
+def _set_home(context: click.Context, option: click.Parameter, home: Path | None) -> None:
+    if home:
+        os.environ["OUTLADE_HOME"] = str(home.resolve())
+
+
+_home_option = click.option(
+    "--home",
+    metavar="DIR",
+    type=PATH,
+    expose_value=False,
+    callback=_set_home,
+    help="In place of OUTLADE_HOME.",
+)
+
+
+def config_option(function: Callable[..., None]) -> Callable[..., None]:
+    return _config_option(_home_option(function))
 
 
 def trust_options(function: Callable[..., None]) -> Callable[..., None]:

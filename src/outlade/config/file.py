@@ -7,6 +7,7 @@ from typing import Self
 
 from pydantic import Field, ValidationError, model_validator
 
+from outlade.config.alerts import AlertSettings
 from outlade.config.base import Settings
 from outlade.config.datasets import DatasetSettings, SourceSettings, check_datasets
 from outlade.config.delivery import SmtpSettings, WebhookSettings
@@ -28,6 +29,7 @@ class Config(Settings):
     service: ServiceSettings = Field(default_factory=ServiceSettings)
     webhooks: dict[str, WebhookSettings] = Field(default_factory=dict)
     smtp: SmtpSettings | None = None
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
     regions: dict[RegionName, RegionSettings] = Field(default_factory=dict)
 
     def by_region(self) -> dict[str, "Config"]:
@@ -42,6 +44,8 @@ class Config(Settings):
     @model_validator(mode="after")
     def _check(self) -> Self:
         check_stores(self.regions, self.service)
+        if self.alerts.email and self.smtp is None:
+            raise ValueError("alerts.email needs a mail server under [smtp]")
         return self
 
 

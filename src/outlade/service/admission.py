@@ -19,6 +19,7 @@ from outlade.service.requests import JobRequest
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, jobs
 from outlade.service.timings import Stopwatch, record_timings
+from outlade.service.transitions import log_job
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,7 @@ def admit(
         caller = order.caller
         details = {"kind": order.kind, "request": row["request"], "workload": workload}
         change.audit("requested", order.id, caller.key_id, caller.actor, **details)
+        log_job(change, order.id, "job accepted", kind=order.kind, workload=workload, region=region)
     return order.id
 
 

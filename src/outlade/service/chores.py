@@ -7,6 +7,7 @@ from pathlib import Path
 from outlade.service.courier import Courier
 from outlade.service.leases import CHECKS_PER_LEASE, Lookout
 from outlade.service.loops import Loops
+from outlade.service.operations.duties import start_duties
 from outlade.service.runtime import Service
 from outlade.service.scratch import clear_scratch
 from outlade.service.supervisor import Supervisor
@@ -31,4 +32,5 @@ def running_chores(service: Service, config: Path | None, workers: list[str]) ->
         # On each machine, whichever server's turn it is to sweep.
         loops.every(min(settings.sweep_seconds, 30), "scratch", lambda: clear_scratch(service))
         loops.every(settings.sweep_seconds / 4, "sweep", lambda: sweep_if_due(service))
+        start_duties(service, config, stack, workers=bool(workers))
         yield

@@ -1,5 +1,6 @@
 """Background work that repeats, and faults that are logged without their text."""
 
+import json
 import logging
 import threading
 import traceback
@@ -7,15 +8,34 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from outlade.errors import OutladeError
+from outlade.service.identifiers import time_text
 
 log = logging.getLogger("outlade")
 
 
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {"time": time_text(record.created), "level": record.levelname, "pid": record.process}
+        line |= {
+            "logger": record.name,
+            "message": record.getMessage(),
+            **getattr(record, "ids", {}),
+        }
+        if record.exc_info and (error := record.exc_info[1]):
+            # A library's own entry. As in `log_fault`, the error's text is left out.
+            where = "".join(traceback.format_tb(error.__traceback__))
+            line |= {"error": type(error).__name__, "traceback": f"Traceback:\n{where}"}
+        return json.dumps(line)
+
+
 def log_to_stderr() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    handler.setFormatter(_JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     log.setLevel(logging.INFO)
+    # DBOS adds a handler with a format of its own to a logger that has none.
+    engine = logging.getLogger("dbos")
+    engine.handlers, engine.propagate = [handler], False
 
 
 def log_fault(doing: str, error: BaseException) -> None:

@@ -22,6 +22,11 @@ metadata = sa.MetaData(
 _SERIAL = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 _JSON = sa.JSON(none_as_null=True)
 
+# A partial index serves only a query that repeats its condition to the letter.
+QUEUED_AND_ENDED = "workload <> 'inline' and finished_at is not null"
+QUEUED_AND_PUBLISHED = "workload <> 'inline' and manifest_sha256 is not null"
+FAILED = "state = 'failed'"
+
 
 def _required(name: str, kind: Any = sa.Text, **options: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, nullable=False, **options)
@@ -161,6 +166,18 @@ jobs = sa.Table(
     _partial("jobs_by_actor", "tenant_id", "actor", "id", where="actor is not null"),
     _partial("jobs_unfinished", "tenant_id", "created_at", where="finished_at is null"),
     _partial("jobs_finished", "finished_at", where="finished_at is not null"),
+    # For alerts. Inline exports, which are most jobs, write to none of these three.
+    _partial("jobs_queued_ended", "finished_at", where=QUEUED_AND_ENDED),
+    _partial(
+        "jobs_by_lane",
+        "region",
+        "workload",
+        "kind",
+        "formats",
+        "finished_at",
+        where=QUEUED_AND_PUBLISHED,
+    ),
+    _partial("jobs_failed", "finished_at", where=FAILED),
     _partial("jobs_by_manifest", "manifest_sha256", where="manifest_sha256 is not null"),
 )
 
@@ -375,4 +392,77 @@ stores = sa.Table(
     metadata,
     _key("region"),
     _required("address"),
+)
+
+alerts = sa.Table(
+    "alerts",
+    metadata,
+    _key("id"),
+    _required("region"),  # Empty for the sweep.
+    _required("stage"),
+    _required("reason"),
+    _required("remedy"),
+    _required("shadow", sa.Boolean),
+    _required("opened_at", sa.Double),
+    _required("updated_at", sa.Double),
+    _optional("resolved_at", sa.Double),
+    _optional("dismissed_at", sa.Double),  # Its stage's failures until then page no more.
+    _partial("alerts_open", "region", "stage", where="resolved_at is null", unique=True),
+    _partial("alerts_dismissed", "dismissed_at", where="dismissed_at is not null"),
+)
+
+# Apart, so that an alert can still resolve once erasure has taken the tenant that it named.
+alert_subjects = sa.Table(
+    "alert_subjects",
+    metadata,
+    sa.Column(
+        "alert_id", sa.Text, sa.ForeignKey("alerts.id", ondelete="CASCADE"), primary_key=True
+    ),
+    _optional("tenant_id"),
+    _required("details", _JSON),
+)
+
+watch = sa.Table(
+    "watch",
+    metadata,
+    _key("id", sa.Integer),  # There is one row.
+    _required("holder"),
+    _required("until", sa.Double),  # By the database's clock.
+)
+
+progress_marks = sa.Table(
+    "progress_marks",
+    metadata,
+    _job_id(primary_key=True),
+    _key("at", sa.Double),
+    _required("stage"),
+    _required("done", sa.BigInteger),
+    _optional("total", sa.BigInteger),
+    sa.Index(None, "at"),
+)
+
+capacities = sa.Table(
+    "capacities",
+    metadata,
+    _key("region"),
+    _key("at", sa.Double),
+    _required("slots", sa.Integer),
+)
+
+measures = sa.Table(
+    "measures",
+    metadata,
+    _key("period", sa.BigInteger),  # Ten minutes each; 0 is all time.
+    _key("series"),
+    _required("bins", _JSON),
+    _required("seconds", sa.Double),
+)
+
+cursors = sa.Table(
+    "cursors",
+    metadata,
+    _key("name"),
+    _required("position", sa.BigInteger),  # The id of the last timing that was dealt with.
+    _optional("awaited", sa.BigInteger),  # Ids up to this one may still be uncommitted.
+    _optional("awaited_since", sa.Double),
 )

@@ -9,6 +9,8 @@ import sqlalchemy as sa
 from outlade.service.schema import timings
 
 STAGES = ("admission", "queue", "capture", "render", "check", "sign", "store", "delivery")
+COMPLETION = "completion"
+"""Stored like a stage: all the time from a queued job's acceptance to its end."""
 _INSERT = timings.insert()
 
 

@@ -6,8 +6,10 @@ from outlade.config.service import ServiceSettings
 from outlade.errors import CheckError, InputError, OutladeError, PassingError
 from outlade.evidence.canonical import JsonObject
 from outlade.service.ledger import Change
+from outlade.service.loops import log
 from outlade.service.outbox import announce_end
 from outlade.service.schema import Row, attempts, jobs
+from outlade.service.timings import COMPLETION, Timing, record_timings
 
 UNFINISHED = ("accepted", "running", "publishing")
 _LONGEST_WAIT_SECONDS = 600
@@ -72,7 +74,20 @@ def requeue(change: Change, job: Row, *, delay: float = 0, **values: object) -> 
 def end_job(change: Change, job_id: str, state: str, **values: object) -> None:
     ended = {"stage": None, "stage_since": None, "finished_at": change.now}
     update_job(change, job_id, state=state, **ended, **values)
+    job = read_job(change, job_id)
+    assert job is not None
+    outcome = {"succeeded": "ok", "cancelled": "cancelled"}.get(state) or job.error["error_class"]
+    whole = Timing(COMPLETION, job.created_at, max(change.now - job.created_at, 0), outcome)
+    record_timings(change.connection, job_id, job.attempt, [whole])
+    cause = {"stage": job.error["stage"], "code": job.error["code"]} if job.error else {}
+    log_job(change, job_id, f"job {state}", seconds=round(whole.seconds, 3), **cause)
     announce_end(change, job_id)
+
+
+def log_job(change: Change, job_id: str, message: str, **facts: object) -> None:
+    """Once the change has committed."""
+    ids = {"job": job_id, "tenant_id": change.tenant.id, **facts}
+    change.after_commit.append(lambda: log.info(message, extra={"ids": ids}))
 
 
 def close_attempt(change: Change, job_id: str, number: int, **outcome: str | None) -> bool:
@@ -87,8 +102,11 @@ def retry_delay(settings: ServiceSettings, error: OutladeError, failures: int) -
     """How long to wait before the next try; None if it cannot help or no tries are left."""
     if not error.retryable or failures >= settings.max_attempts:
         return None
-    wait = settings.retry_seconds * 4.0 ** (failures - 1) if error_class(error) == "passing" else 0
-    return min(wait, _LONGEST_WAIT_SECONDS)
+    return back_off(settings, failures) if error_class(error) == "passing" else 0
+
+
+def back_off(settings: ServiceSettings, failures: int) -> float:
+    return min(settings.retry_seconds * 4.0 ** (failures - 1), _LONGEST_WAIT_SECONDS)
 
 
 def fail_attempt(
@@ -103,6 +121,7 @@ def fail_attempt(
     if not final and (delay := retry_delay(change.service.settings, error, failures)) is not None:
         requeue(change, job, delay=delay, failures=failures)
         change.audit("attempt_failed", job.id, None, job.actor, **details)
+        log_job(change, job.id, "attempt failed", attempt=job.attempt, stage=stage, code=error.code)
         return
     reported = {"code": error.code, "message": error.message, "remedy": error.remedy}
     reported |= {"error_class": kind, "stage": stage}

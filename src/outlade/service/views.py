@@ -13,6 +13,7 @@ from outlade.service.callers import Caller
 from outlade.service.identifiers import optional_time_text, time_text
 from outlade.service.jobs import State, find_job, state_of
 from outlade.service.links import has_files, make_link
+from outlade.service.operations.observe import eta_of
 from outlade.service.paging import PAGE_SIZE, Page, cut
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, approvals, attempts, files, outbox
@@ -94,6 +95,7 @@ class Job(BaseModel):
     bytes: int | None
     created_at: str
     deadline: str
+    eta: str | None
     started_at: str | None
     finished_at: str | None
     expires_at: str | None
@@ -126,6 +128,7 @@ def describe_jobs(service: Service, caller: Caller, rows: Sequence[Row], origin:
         Job(
             **_plain_fields(job),
             state=state_of(job, service.clock()),
+            eta=optional_time_text(eta_of(service, job)),
             attempts=[_attempt(row) for row in tried[job.id]],
             delivery=[Delivery(**row._mapping) for row in sent[job.id]],
             files=[_file(service, caller, job, row, origin) for row in listed[job.id]],

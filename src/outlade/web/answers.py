@@ -5,6 +5,7 @@ import re
 import time
 import unicodedata
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -35,6 +36,7 @@ A_DOWNLOAD: dict[int | str, dict[str, Any]] = {200: A_FILE, 206: A_FILE}
 
 _RANGE = re.compile(r"bytes=([0-9]{0,19})-([0-9]{0,19})")
 _LONGEST_PAUSE_SECONDS = 0.25
+_LONGEST_RETRY_AFTER = 60
 
 
 def file_headers(name: str, sha256: str | None = None) -> dict[str, str]:
@@ -120,4 +122,8 @@ async def accepted(call: Call, job_id: str) -> Response:
 
 
 def retry_after(job: Job) -> str:
-    return "5" if job.workload == "large" and job.finished_at is None else "1"
+    """Halfway to its ETA, so that an estimate that is too long costs the caller little."""
+    if job.eta is None:
+        return "5" if job.workload == "large" and job.finished_at is None else "1"
+    left = datetime.fromisoformat(job.eta).timestamp() - time.time()
+    return str(min(max(round(left / 2), 1), _LONGEST_RETRY_AFTER))

@@ -21,6 +21,7 @@ from outlade.web.routes import (
     health,
     imports,
     jobs,
+    operations,
     previews,
     tenants,
 )
@@ -40,6 +41,7 @@ ROUTERS = [
         audit,
         tenants,
         console_links,
+        operations,
         health,
     )
 ]

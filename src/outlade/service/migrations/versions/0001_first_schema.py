@@ -443,3 +443,110 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("timings_by_job_id"), "timings", ["job_id"], unique=False)
+    op.create_table(
+        "alerts",
+        sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("region", sa.Text(), nullable=False),
+        sa.Column("stage", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("remedy", sa.Text(), nullable=False),
+        sa.Column("shadow", sa.Boolean(), nullable=False),
+        sa.Column("opened_at", sa.Double(), nullable=False),
+        sa.Column("updated_at", sa.Double(), nullable=False),
+        sa.Column("resolved_at", sa.Double(), nullable=True),
+        sa.Column("dismissed_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("alerts_pk")),
+    )
+    op.create_index(
+        "alerts_dismissed",
+        "alerts",
+        ["dismissed_at"],
+        unique=False,
+        sqlite_where=sa.text("dismissed_at is not null"),
+        postgresql_where=sa.text("dismissed_at is not null"),
+    )
+    op.create_index(
+        "alerts_open",
+        "alerts",
+        ["region", "stage"],
+        unique=True,
+        sqlite_where=sa.text("resolved_at is null"),
+        postgresql_where=sa.text("resolved_at is null"),
+    )
+    op.create_table(
+        "capacities",
+        sa.Column("region", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("at", sa.Double(), autoincrement=False, nullable=False),
+        sa.Column("slots", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("region", "at", name=op.f("capacities_pk")),
+    )
+    op.create_table(
+        "cursors",
+        sa.Column("name", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("awaited", sa.BigInteger(), nullable=True),
+        sa.Column("awaited_since", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("name", name=op.f("cursors_pk")),
+    )
+    op.create_table(
+        "measures",
+        sa.Column("period", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("series", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("bins", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("period", "series", name=op.f("measures_pk")),
+    )
+    op.create_table(
+        "watch",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("watch_pk")),
+    )
+    op.create_table(
+        "alert_subjects",
+        sa.Column("alert_id", sa.Text(), nullable=False),
+        sa.Column("tenant_id", sa.Text(), nullable=True),
+        sa.Column("details", sa.JSON(none_as_null=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["alert_id"], ["alerts.id"], name=op.f("alert_subjects_alert_id_fk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("alert_id", name=op.f("alert_subjects_pk")),
+    )
+    op.create_table(
+        "progress_marks",
+        sa.Column("job_id", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), autoincrement=False, nullable=False),
+        sa.Column("stage", sa.Text(), nullable=False),
+        sa.Column("done", sa.BigInteger(), nullable=False),
+        sa.Column("total", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name=op.f("progress_marks_job_id_fk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("job_id", "at", name=op.f("progress_marks_pk")),
+    )
+    op.create_index(op.f("progress_marks_by_at"), "progress_marks", ["at"], unique=False)
+    op.create_index(
+        "jobs_by_lane",
+        "jobs",
+        ["region", "workload", "kind", "formats", "finished_at"],
+        unique=False,
+        sqlite_where=sa.text("workload <> 'inline' and manifest_sha256 is not null"),
+        postgresql_where=sa.text("workload <> 'inline' and manifest_sha256 is not null"),
+    )
+    op.create_index(
+        "jobs_failed",
+        "jobs",
+        ["finished_at"],
+        unique=False,
+        sqlite_where=sa.text("state = 'failed'"),
+        postgresql_where=sa.text("state = 'failed'"),
+    )
+    op.create_index(
+        "jobs_queued_ended",
+        "jobs",
+        ["finished_at"],
+        unique=False,
+        sqlite_where=sa.text("workload <> 'inline' and finished_at is not null"),
+        postgresql_where=sa.text("workload <> 'inline' and finished_at is not null"),
+    )

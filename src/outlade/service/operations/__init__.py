@@ -1,0 +1,1 @@
+"""Deadline risk, alerts and measures. The rules are pure functions over a `Scene`."""
