@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, count
@@ -11,13 +11,18 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from outlade.errors import OutsideError, PassingError, file_errors
+from outlade.evidence.canonical import JsonObject
+from outlade.pipeline.seal import Sealed
+from outlade.progress import Progress, no_progress
 from outlade.service import archive
 from outlade.service.approvals import packaged_approvals
 from outlade.service.archive import Member, Part, Zip, within_range
+from outlade.service.artifacts import Place
 from outlade.service.callers import Caller
 from outlade.service.jobs import find_job, require_result
 from outlade.service.ledger import changing
 from outlade.service.links import has_files
+from outlade.service.publishing import Packed
 from outlade.service.refusals import expired, not_found
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, artifacts, files, jobs
@@ -89,6 +94,36 @@ def open_package(service: Service, caller: Caller, job_id: str) -> Download:
     )
 
 
+def read_back(
+    service: Service,
+    job: Row,
+    place: Place,
+    sealed: Sealed,
+    crc32: Mapping[str, int],
+    packed: Mapping[str, Packed],
+    progress: Progress,
+) -> JsonObject:
+    """Check every stored file of a result that is about to be published.
+
+    Returns its artifact's details, which spare the first download of its ZIP the same pass.
+    """
+
+    def members() -> Iterator[Member]:
+        for file in (*sealed.contents.files, *sealed.seal_files):
+            among = packed.get(file.name)
+            where = (among.key, among.offset) if among else None
+            part = Part(file.size, name=file.name, sha256=file.sha256, packed=where)
+            yield Member(file.name, crc32[file.name], part)
+
+    return {"zip": _digest(service, place, Zip(members), _zip_state(job, sealed.sha256), progress)}
+
+
+def read_stored(service: Service, artifact: Row, rows: Iterable[Row]) -> Iterator[bytes]:
+    """These files end to end, each checked against its digest. Not audited: nothing leaves."""
+    parts = [*map(_part, rows)]
+    return _read(service, artifact, parts, 0, sum(part.size for part in parts))
+
+
 def package_files(service: Service, job_id: str) -> list[Row]:
     query = sa.select(files).where(files.c.job_id == job_id).order_by(files.c.position)
     with service.database.read() as connection:
@@ -143,21 +178,32 @@ def _require_not_superseded(service: Service, job: Row) -> None:
 
 def _measure(service: Service, job: Row, artifact: Row, parts: Zip) -> tuple[str, int]:
     """The ZIP's digest takes a pass over the files, so it is kept while the ZIP stays the same."""
-    state = [archive.LAYOUT, job.manifest_sha256, job.approval_count]
+    state = _zip_state(job, job.manifest_sha256)
     known = artifact.details.get("zip", {})
     if known.get("state") != state:
-        digest, size = hashlib.sha256(), sum(part.size for part in parts)
-        for chunk in _read(service, artifact, parts, 0, size):
-            digest.update(chunk)
-        known = {"state": state, "sha256": digest.hexdigest(), "size": size}
+        known = _digest(service, artifact, parts, state, no_progress)
         own = artifacts.update().where(artifacts.c.id == artifact.id, artifacts.c.state == "stored")
         with service.database.write(durable=False) as connection:
             connection.execute(own.values(details={**artifact.details, "zip": known}))
     return known["sha256"], known["size"]
 
 
+def _zip_state(job: Row, manifest_sha256: str) -> list[object]:
+    return [archive.LAYOUT, manifest_sha256, job.approval_count]
+
+
+def _digest(
+    service: Service, artifact: Row | Place, parts: Zip, state: list[object], progress: Progress
+) -> JsonObject:
+    digest, size = hashlib.sha256(), sum(part.size for part in parts)
+    for chunk in _read(service, artifact, parts, 0, size):
+        digest.update(chunk)
+        progress("store", 0, None)
+    return {"state": state, "sha256": digest.hexdigest(), "size": size}
+
+
 def _read(
-    service: Service, artifact: Row, parts: Iterable[Part], start: int, stop: int
+    service: Service, artifact: Row | Place, parts: Iterable[Part], start: int, stop: int
 ) -> Iterator[bytes]:
     store = service.region(artifact.region).store
     neighbours, left = _Neighbours(store), stop - start
