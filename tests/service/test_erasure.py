@@ -2,6 +2,8 @@
 
 import base64
 import json
+import subprocess
+import sys
 import uuid
 
 import pytest
@@ -16,7 +18,16 @@ from outlade.service.refusals import ConflictError
 from outlade.service.runner import run_job
 from outlade.service.schema import metadata
 from outlade.service.sweep import sweep
-from tests.support.service import blank_pdf, refusal, wait_for
+from tests.support.service import Desk, blank_pdf, refusal, wait_for
+
+# Byte 121 of the index is the checkpointer's lock (sqlite.org/walformat.html).
+HOLD_CHECKPOINT_LOCK = """
+import fcntl, sys, time
+with open(sys.argv[1], "r+b") as index:
+    fcntl.lockf(index, fcntl.LOCK_EX, 1, 121)
+    print(flush=True)
+    time.sleep(1)
+"""
 
 
 def test_nothing_of_an_erased_tenant_is_reachable_or_on_the_disk(shared, app_source):
@@ -104,3 +115,13 @@ def test_an_attempt_that_wakes_after_the_erasure_leaves_nothing(desk, quiet, mon
     assert (
         quiet.sql("select * from artifacts where tenant_id = :id", id=desk.caller.tenant.id) == []
     )
+
+
+def test_an_erasure_waits_for_a_checkpoint_that_is_running(embedded):
+    desk = Desk(embedded)
+    folder = embedded.home / "service"
+    holding = [sys.executable, "-c", HOLD_CHECKPOINT_LOCK, folder / "outlade.db-shm"]
+    with subprocess.Popen(holding, stdout=subprocess.PIPE) as checkpoint:
+        assert checkpoint.stdout.readline()
+        assert erasure.erase_tenant(desk.service, COMMAND_LINE, desk.tenant)
+    assert (folder / "outlade.db-wal").stat().st_size == 0

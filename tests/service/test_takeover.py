@@ -2,6 +2,8 @@
 
 import json
 import signal
+import subprocess
+import sys
 import time
 
 import psutil
@@ -10,6 +12,13 @@ import pytest
 from tests.support.service import WEBHOOK_SECRET, installed, wait_for, webhook_receiver
 
 LEASE = 3
+
+STOP_WHILE_PUBLISHING = """
+import os, runpy, signal
+from outlade.service import attempt
+attempt.end_job = lambda *_: os.kill(os.getpid(), signal.SIGSTOP)
+runpy.run_module("outlade", run_name="__main__")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +49,7 @@ def events_of(site, job_id):
 
 
 def freeze(site, pid):
-    """Between transactions: inside one, a frozen process would hold SQLite's only write lock."""
+    """Between transactions: inside one on SQLite, it would be killed and never wake."""
     with site.service.database.write():
         psutil.Process(pid).suspend()
         wait_for(lambda: psutil.Process(pid).status() == psutil.STATUS_STOPPED)
@@ -73,6 +82,23 @@ def test_a_long_job_runs_once_and_a_frozen_worker_publishes_nothing(site, api, a
     assert api.events(job_id).count("stored") == 1
     assert site.scratch() == []
     assert other.stop() == 0
+
+
+def test_a_worker_stopped_inside_a_sqlite_transaction_costs_one_lease(embedded, app_source):
+    embedded.configure(lease_seconds=LEASE)
+    api = embedded.api(embedded.serve(), app_source.add_tenant())
+    stopping = [sys.executable, "-c", STOP_WHILE_PUBLISHING, "worker", "--config", embedded.config]
+    with subprocess.Popen(stopping, env=embedded.env) as frozen:
+        try:
+            job_id = api.submit({"datasets": ["contracts"]})
+            wait_for(lambda: psutil.Process(frozen.pid).status() == psutil.STATUS_STOPPED)
+            assert api.post("/v1/exports", json={"datasets": ["contracts"]}).status_code == 200
+            assert frozen.wait(10) == -signal.SIGKILL
+        finally:
+            frozen.kill()
+    embedded.worker()
+    assert classes(api.finished(job_id)) == ["worker_lost", None]
+    assert api.events(job_id).count("stored") == 1
 
 
 def test_cancel_kills_the_child_and_a_killed_workers_job_resumes_from_its_snapshot(

@@ -82,9 +82,22 @@ class Database:
             return
         with self.read() as connection:
             connection.exec_driver_sql("vacuum")
-            blocked = connection.exec_driver_sql("pragma wal_checkpoint(truncate)").one()[0]
-        if blocked:
-            raise _unavailable()
+            # It gives up at once while another checkpoint runs, as one does after so large a write.
+            deadline = time.monotonic() + _WAIT_SECONDS
+            while connection.exec_driver_sql("pragma wal_checkpoint(truncate)").one()[0]:
+                if time.monotonic() > deadline:
+                    raise _unavailable()
+                time.sleep(0.01)
+
+    def stays_locked(self, seconds: float) -> bool:
+        """Whether SQLite's write lock is not to be had within this time."""
+        path = str(self.url.database)
+        with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as own:
+            try:
+                _when_free(own, "begin immediate", seconds)
+            except sqlite3.OperationalError as error:
+                return _is_busy(error)
+        return False
 
     def close_for_move(self) -> bool:
         """Keep every other process out of a SQLite database. True if an earlier move did."""
@@ -230,7 +243,9 @@ def _begin_immediate(connection: Any, durable: bool) -> None:
     _when_free(connection, "begin immediate")
 
 
-def _when_free(connection: sqlite3.Connection, statement: str) -> None:
+def _when_free(
+    connection: sqlite3.Connection, statement: str, seconds: float = _WAIT_SECONDS
+) -> None:
     """SQLite's own handler sleeps for up to 100 ms between tries, and not at all for some locks."""
     started = time.monotonic()
     while True:
@@ -239,6 +254,10 @@ def _when_free(connection: sqlite3.Connection, statement: str) -> None:
             return
         except sqlite3.OperationalError as error:
             waited = time.monotonic() - started
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or waited > _WAIT_SECONDS:
+            if not _is_busy(error) or waited > seconds:
                 raise
             time.sleep(0.0001 + min(waited / 10, 0.02))
+
+
+def _is_busy(error: sqlite3.OperationalError) -> bool:
+    return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY

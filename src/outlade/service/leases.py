@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import sqlalchemy as sa
 
 from outlade.service.batches.chunks import Turn, fail_try, running_chunks
+from outlade.service.frozen_writers import end_frozen_writers
 from outlade.service.ledger import changing
 from outlade.service.loops import log
 from outlade.service.runtime import Service
@@ -66,6 +67,7 @@ class Lookout:
 
     def check(self, also: Iterable[str] = ()) -> set[str]:
         """End silent workers' attempts. Returns the silent ones among those and `also`."""
+        end_frozen_writers(self._service)
         # Silent twice in a row: after the database's own outage, everyone looks silent once.
         suspects, self._suspects = self._suspects, set()
         running, tries = running_attempts(self._service), running_chunks(self._service)
