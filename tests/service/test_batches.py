@@ -269,6 +269,28 @@ def test_a_part_that_has_gone_from_the_store_is_not_published(desk):
     assert (job.state, job.error.code, job.files) == ("failed", "stored_file_missing", [])
 
 
+def test_a_part_that_was_damaged_in_the_store_is_not_published(desk, tmp_path):
+    desk.run_chunks(job_id := desk.start(8), 1)
+    (key,), store = desk.stored("part"), desk.service.region("default").store
+    prefix, _, name = key.rpartition("/")
+    damaged = b"".join(store.read(key, 0, 10**7)).replace(b"%PDF", b"%PDX", 1)
+    (folder := tmp_path / "part").mkdir()
+    (folder / name).write_bytes(damaged)
+    store.delete(prefix)
+    store.put(prefix, folder)
+    job = desk.run_chunks(job_id)
+    assert (job.state, job.error.code, job.files) == ("failed", "stored_file_damaged", [])
+
+
+def test_the_zips_digest_is_known_before_its_first_download(desk, monkeypatch):
+    job = desk.run_chunks(desk.start(8))
+    with monkeypatch.context() as patch:
+        patch.setattr(desk.service.region("default").store, "read", None)
+        announced = open_package(desk.service, desk.caller, job.id)
+    package = desk.package(job.id)
+    assert (announced.sha256, announced.size) == (hashlib.sha256(package).hexdigest(), len(package))
+
+
 def test_parts_last_exactly_as_long_as_the_result(desk, site):
     desk.run_chunks(job_id := desk.start(8), 1)
     site.offset = 6 * DAY

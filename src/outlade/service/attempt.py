@@ -14,7 +14,7 @@ from outlade.evidence.output import FolderOutput
 from outlade.isolate.pool import Cancelled, Pool
 from outlade.pipeline.seal import Sealed, awaits_signature, seal
 from outlade.pipeline.stages import Capture, render_checked
-from outlade.service import artifacts, children, publishing
+from outlade.service import artifacts, children, downloads, publishing
 from outlade.service.identifiers import time_text
 from outlade.service.ledger import Change, changing
 from outlade.service.runtime import Service
@@ -132,11 +132,15 @@ class Attempt:
             self._show_stage(change, "publishing")
         crc32 = publishing.checksums(output, sealed, packed)
         place = self.put(self.job.id, "result", output.folder)
-        columns = publishing.result_columns(sealed)
+        columns, details = publishing.result_columns(sealed), {}
+        if packed:  # Other workers stored these, perhaps days ago.
+            details = downloads.read_back(
+                self.service, self.job, place, sealed, crc32, packed, self.progress
+            )
         with self.fenced() as change:
             if self.job.manifest_sha256:
                 publishing.supersede(change, self.job)
-            expires_at = artifacts.record(change, place, self.job.actor, columns["bytes"], {})
+            expires_at = artifacts.record(change, place, self.job.actor, columns["bytes"], details)
             artifacts.pin(change, self.job.id, [place.id])
             publishing.record_manifest(change, self.job.id, sealed, crc32, packed)
             record_timings(change.connection, self.job.id, self.number, self.stopwatch.read())

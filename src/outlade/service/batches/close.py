@@ -37,7 +37,6 @@ def close(
             "Some of the batch's PDFs were made by a worker that signs none.",
             "Give every worker the same [signing] settings, then send a new request.",
         )
-    finished.require_stored(attempt.service, job.region)
     output = FolderOutput(attempt.scratch / "package")
     output.folder.mkdir()
     contents = close_batch(plan, tally, output, request, supersedes=job.manifest_sha256)

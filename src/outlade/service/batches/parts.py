@@ -13,7 +13,6 @@ from outlade.evidence.output import Output
 from outlade.pipeline.batches.chunks import ChunkRecord
 from outlade.pipeline.batches.close import Tally
 from outlade.service import artifacts
-from outlade.service.downloads import damaged_file
 from outlade.service.publishing import Packed, file_changed
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, chunks
@@ -50,14 +49,6 @@ class Finished:
     """The attempt that made each row's file."""
     to_mend: set[int] = field(default_factory=set)
     """The rows that failed before a retry was asked for."""
-    sizes: dict[str, int] = field(default_factory=dict)
-
-    def require_stored(self, service: Service, region: str) -> None:
-        """No manifest may list a file that has gone from the store meanwhile."""
-        store = service.region(region).store
-        for key, size in self.sizes.items():
-            if size and not b"".join(store.read(key, size - 1, size)):
-                raise damaged_file()
 
 
 def read_finished(service: Service, job_id: str, rows: int) -> Finished:
@@ -69,7 +60,6 @@ def read_finished(service: Service, job_id: str, rows: int) -> Finished:
             record = replace(record, failed=())
         finished.tally.add(record)
         key = f"{part.prefix}/{_OBJECT}"
-        finished.sizes[key] = part.size
         for file, (offset, crc32) in zip(record.files, part.details["places"], strict=True):
             finished.packed[file.name] = Packed(key, offset, crc32)
             finished.attempts[file.details["row"]] = chunk.attempt
