@@ -9,6 +9,7 @@ import pytest
 
 from outlade.errors import PassingError
 from outlade.service.audit import list_events
+from outlade.service.callers import COMMAND_LINE
 from outlade.service.jobs import cancel_job, hold_job, read_envelope, retry_job
 from outlade.service.links import link_caller
 from outlade.service.refusals import ForbiddenError, GoneError
@@ -75,6 +76,21 @@ def test_a_hold_keeps_the_result_and_its_snapshot_until_it_is_lifted(desk, quiet
     hold_job(desk.service, desk.caller, job.id, hold=False)
     sweep(desk.service)
     assert keys_of(quiet, desk) == []
+
+
+def test_only_the_operator_lifts_the_operators_hold(desk):
+    job_id = desk.submit()
+    for caller in (desk.caller, COMMAND_LINE, desk.caller):
+        hold_job(desk.service, caller, job_id)
+    with pytest.raises(ForbiddenError):
+        hold_job(desk.service, desk.caller, job_id, hold=False)
+    assert desk.job(job_id).held
+
+    hold_job(desk.service, COMMAND_LINE, job_id, hold=False)
+    hold_job(desk.service, desk.caller, job_id)
+    hold_job(desk.service, desk.caller, job_id, hold=False)
+    assert not desk.job(job_id).held
+    cancel_job(desk.service, desk.caller, job_id)
 
 
 def test_an_unfinished_job_pins_its_snapshot_and_a_retry_never_reads_newer_rows(desk, quiet):

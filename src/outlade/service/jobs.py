@@ -1,5 +1,6 @@
 """What callers do with jobs: find, cancel, retry and hold them."""
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
@@ -13,10 +14,10 @@ from outlade.service.callers import Caller
 from outlade.service.idempotency import idempotency_of
 from outlade.service.ledger import Change, changing
 from outlade.service.paging import PAGE_SIZE, cut
-from outlade.service.refusals import ConflictError, expired, not_found
+from outlade.service.refusals import ConflictError, ForbiddenError, expired, not_found
 from outlade.service.regions import allowed_regions, require_allowed
 from outlade.service.runtime import Service
-from outlade.service.schema import Row, jobs, manifests, superseded_manifests, tenants
+from outlade.service.schema import Row, audit_events, jobs, manifests, superseded_manifests, tenants
 from outlade.service.transitions import UNFINISHED, end_job, read_job, requeue, update_job
 
 State = Literal["accepted", "running", "publishing", "succeeded", "failed", "cancelled", "expired"]
@@ -174,13 +175,31 @@ def hold_job(
     if caller.scope and not caller.scope.holds:
         raise scopes.outside_scope("placing or lifting holds")
     with _acting(service, caller, job_id, idempotency_key, "hold", hold, reason) as (change, job):
-        if job is None or job.held == hold:
+        if job is None or not (hold or job.held):
             return
+        by_operator = caller.role == "operator"
+        operators_own = job.held and _held_by_operator(change, job.id)
+        if hold and job.held and (operators_own or not by_operator):
+            return
+        if operators_own and not by_operator:
+            raise ForbiddenError(
+                "wrong_key_role",
+                "The operator placed this hold, and nobody else can lift it.",
+                "Ask them to, with an operator key or `outlade jobs hold --lift`.",
+            )
         if hold and job.state == "expired":
             raise expired("result")
         update_job(change, job.id, held=hold)
         event_type = "held" if hold else "released"
-        change.audit(event_type, job.id, caller.key_id, caller.actor, reason=reason)
+        details = {"reason": reason, "by_operator": by_operator}
+        change.audit(event_type, job.id, caller.key_id, caller.actor, **details)
+
+
+def _held_by_operator(change: Change, job_id: str) -> bool:
+    events = audit_events.c
+    placed = sa.select(events.details).where(events.subject == job_id, events.type == "held")
+    details = change.execute(placed.order_by(events.sequence.desc()).limit(1)).scalar_one()
+    return bool(json.loads(details).get("by_operator"))
 
 
 @contextmanager
