@@ -120,6 +120,8 @@ def test_concurrent_repeats_of_an_inline_export_get_one_job_and_the_same_bytes(
         answers = list(pool.map(lambda _: post(), range(6)))
     app_source.execute("delete from contracts where tenant = %s", api.tenant)
     answers.append(post())
+    ranged = {"Idempotency-Key": "once", "Range": "bytes=0-9"}
+    answers.append(api.post("/v1/exports", json=CONTRACTS, headers=ranged))
 
     ((status, job_id, data),) = {
         (a.status_code, a.headers["Outlade-Job"], a.content) for a in answers

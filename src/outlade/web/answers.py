@@ -67,7 +67,9 @@ def send_download(call: Call, download: Download) -> Response:
     if call.request.method == "HEAD":
         return Response(headers={**headers, "Content-Length": str(size)})
     unchanged = asked.get("if-range", headers["ETag"]) == headers["ETag"]
-    wanted = _wanted_range(asked.get("range", ""), size) if unchanged else None
+    # Only a GET has ranges (RFC 9110, 14.2): a repeated POST gets the whole file, as the first did.
+    ranged = unchanged and call.request.method == "GET"
+    wanted = _wanted_range(asked.get("range", ""), size) if ranged else None
     start, stop = wanted or (0, size)
     if wanted and start >= stop:
         message = f"The range lies outside the file's {size:,} bytes."
