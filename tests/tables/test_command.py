@@ -149,7 +149,8 @@ def test_a_full_disk_leaves_nothing(sample, tmp_path, tmp_path_factory):
     assert not list(tmp_path.iterdir())
 
 
-def test_ctrl_c_cancels_the_query_after_progress_was_shown(postgresql, tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_cancels_the_query_after_progress_was_shown(postgresql, tmp_path, number):
     arguments = [
         "--db",
         postgresql.url,
@@ -158,16 +159,18 @@ def test_ctrl_c_cancels_the_query_after_progress_was_shown(postgresql, tmp_path)
         "--out",
         tmp_path / "out",
     ]
+    # The test run itself may be under nohup, which its children would inherit.
+    heeding = {"preexec_fn": lambda: signal.signal(number, signal.SIG_DFL), "text": True}
     with subprocess.Popen(
-        [OUTLADE, "export", *arguments], stderr=subprocess.PIPE, text=True
+        [OUTLADE, "export", *arguments], stderr=subprocess.PIPE, **heeding
     ) as run:
         assert run.stderr.readline().startswith("capture")
         sleeping = "select 1 from pg_stat_activity where wait_event = 'PgSleep'"
         sleeping += " and datname = current_database()"
         wait_for(lambda: postgresql.run(sleeping))
-        run.send_signal(signal.SIGINT)
+        run.send_signal(number)
         assert "Stopped" in run.stderr.read()
-    assert run.returncode == 130
+    assert run.returncode == 128 + number
     assert not list(tmp_path.iterdir())
     wait_for(lambda: not postgresql.run(sleeping))
 

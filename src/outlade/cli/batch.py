@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from outlade.cli.display import plain, print_json, print_notices, print_result, showing_progress
+from outlade.cli.display import (
+    plain,
+    print_error,
+    print_json,
+    print_notices,
+    print_result,
+    showing_progress,
+)
 from outlade.cli.options import json_option, out_option
 from outlade.cli.rows import rows_options
 from outlade.templates import SAMPLE_TEMPLATE
@@ -53,7 +60,7 @@ def command(datasets: tuple[str, ...], rows: dict[str, Any], as_json: bool, **op
             result = batch(*datasets, progress=progress, **rows, **options)
     except IncompleteBatch as error:
         _report(error.result, as_json=as_json)
-        print(f"Error ({error.code}): {error.message}\n{error.remedy}", file=sys.stderr)
+        print_error(error)
         sys.exit(error.exit_status)
     _report(result, as_json=as_json)
 

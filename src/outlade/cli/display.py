@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from outlade.errors import OutladeError
 from outlade.progress import Progress
 
 if TYPE_CHECKING:
@@ -49,6 +50,10 @@ def print_json(value: object) -> None:
 def print_notices(notices: Iterable["Notice"]) -> None:
     for notice in notices:
         print(f"Notice ({notice.code}): {plain(notice.message)}", file=sys.stderr)
+
+
+def print_error(error: OutladeError) -> None:
+    print(f"Error ({error.code}): {plain(error.message)}\n{plain(error.remedy)}", file=sys.stderr)
 
 
 def print_result(result: "Result", *, as_json: bool) -> None:

@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from types import FrameType
 from typing import NoReturn
@@ -10,6 +11,7 @@ from typing import NoReturn
 import click
 
 from outlade import __version__
+from outlade.cli.display import print_error
 from outlade.errors import OutladeError, file_errors
 from outlade.isolate.startup import start_quickly
 
@@ -72,6 +74,9 @@ def main() -> None:
     start_quickly()
     signal.signal(signal.SIGINT, _interrupt)
     signal.signal(signal.SIGTERM, _interrupt)
+    # A closed terminal, unless nohup has asked for it to be ignored.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, _interrupt)
     try:
         with file_errors():
             outlade(prog_name="outlade")
@@ -85,8 +90,9 @@ def _interrupt(signal_number: int, frame: FrameType | None) -> NoReturn:
 
 
 def _fail(error: OutladeError, *, as_json: bool) -> NoReturn:
+    print_error(error)
     if as_json:
         fields = {"code": error.code, "message": error.message, "remedy": error.remedy}
-        print(json.dumps({"error": fields}))
-    print(f"Error ({error.code}): {error.message}\n{error.remedy}", file=sys.stderr)
+        with suppress(OSError):  # The full disk that is being reported.
+            print(json.dumps({"error": fields}), flush=True)
     sys.exit(error.exit_status)
