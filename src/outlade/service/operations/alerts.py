@@ -89,6 +89,13 @@ def announce(service: Service, connection: sa.Connection, alert_id: str, event: 
     post(service, connection, f"alert.{event}", alert, emails=emails, tenant_id=row.tenant_id)
 
 
+def announce_test(service: Service) -> None:
+    text = "This is a test of where Outlade's alerts go. Nothing is wrong."
+    emails = [Email(to, "[Outlade] Test", text) for to in service.config.alerts.email]
+    with service.database.write() as connection:
+        post(service, connection, "alert.test", {"summary": text}, emails=emails)
+
+
 def _alert(service: Service, row: Row) -> Alert:
     return Alert(
         id=row.id,

@@ -1,5 +1,6 @@
 """Replaying finished jobs through the rules, which at each moment see only what was known then."""
 
+import statistics
 from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -59,7 +60,7 @@ class Score:
     punctual: int = 0
     in_time: int = 0
     """Late jobs that were flagged with a quarter of their time left."""
-    missed: int = 0
+    misses: int = 0
     """Late jobs that were not flagged before their deadline."""
     false_flags: int = 0
     pages: int = 0
@@ -67,6 +68,15 @@ class Score:
     false_pages: int = 0
     """Those in which no flagged job turned out late."""
     leads: list[float] = field(default_factory=list)
+
+    @property
+    def median_lead(self) -> float | None:
+        """From the flag to the deadline, among the late jobs that were flagged before it."""
+        return statistics.median(self.leads) if self.leads else None
+
+    def to_json(self) -> dict[str, float | None]:
+        counts = {name: value for name, value in vars(self).items() if name != "leads"}
+        return {**counts, "median_lead_seconds": self.median_lead}
 
     def __add__(self, other: "Score") -> "Score":
         return Score(**{name: own + getattr(other, name) for name, own in vars(self).items()})
@@ -161,7 +171,7 @@ class _Pager:
             if record.finished_at > job.deadline:
                 late.add(job.id)
                 if flagged is None or flagged >= job.deadline:
-                    score.missed += 1
+                    score.misses += 1
                     continue
                 score.leads.append(job.deadline - flagged)
                 score.in_time += job.deadline - flagged >= job.allowed * IN_TIME_SHARE

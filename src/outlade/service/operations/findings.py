@@ -108,7 +108,7 @@ def _urgency(risk: Risk) -> tuple[int, float]:
 def _of_faults(key: tuple[str, str], faults: Sequence[Fault], risks: Sequence[Risk]) -> Finding:
     # One that a retry can mend comes first, so that no certain fault beside it hides it.
     lead = min(faults, key=lambda fault: (not fault.is_passing, fault.final, fault.job.deadline))
-    jobs = {job.id: job for job, *_ in (lead, *faults, *risks)}
+    jobs = {job.id: job for job in (lead.job, *(f.job for f in faults), *(r.job for r in risks))}
     remedy: Remedy = "retry" if lead.is_passing else "stop-retrying"
     reason: Reason = "failures" if lead.final else "deadline_risk"
     return Finding(*key, reason, remedy, [*jobs.values()], lead.error_code)

@@ -1,7 +1,7 @@
 """Timings, summed into histograms in the job database, where every process sees the same."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -53,9 +53,9 @@ def catch_up(service: Service) -> None:
     """Count the timings that are new. Any number of processes may do so at once."""
     while stretch := next_stretch(service, "measures"):
         found: dict[tuple[int, str], Histogram] = defaultdict(Histogram)
-        for period, series, *observed in _grouped(service, stretch):
+        for period, series, milliseconds, count, seconds in _grouped(service, stretch):
             for own in (_EVER, period):
-                found[own, series.name].observe(*observed)
+                found[own, series.name].observe(milliseconds, count, seconds)
         with service.database.write(durable=False) as connection:
             if not stretch.claim(connection):
                 return
@@ -138,7 +138,9 @@ _GROUPED = _grouping()
 
 def _grouped(service: Service, stretch: Stretch) -> Iterator[tuple[int, Series, int, int, float]]:
     with service.database.read() as connection:
-        rows = connection.execute(_GROUPED, {"after": stretch.after, "last": stretch.last}).all()
+        rows: Sequence[Any] = connection.execute(
+            _GROUPED, {"after": stretch.after, "last": stretch.last}
+        ).all()
     for period, *bucket, stage, outcome, milliseconds, count, seconds in rows:
         yield period, Series(Bucket(*bucket), stage, outcome), max(milliseconds, 0), count, seconds
 

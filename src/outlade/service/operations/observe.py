@@ -4,6 +4,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -142,7 +143,7 @@ def eta_of(service: Service, job: Row) -> float | None:
 def _read_scene(service: Service) -> Scene:
     marks: dict[str, list[Mark]] = defaultdict(list)
     with service.database.read() as connection:
-        rows = connection.execute(_PENDING).all()
+        rows: Sequence[Any] = connection.execute(_PENDING).all()
         now = service.clock()
         for job_id, *mark in connection.execute(_MARKS) if rows else ():
             marks[job_id].append(Mark(*mark))

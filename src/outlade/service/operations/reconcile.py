@@ -1,6 +1,6 @@
 """Whether the counts that a finished job left behind add up."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import sqlalchemy as sa
 
@@ -66,5 +66,5 @@ class Reconciler:
         )
         query = query.order_by(jobs.c.finished_at).limit(len(self._seen) + 4 * _BATCH)
         with self._service.database.read() as connection:
-            ended: Sequence[Row] = connection.execute(query).all()
+            ended = connection.execute(query).all()
         return {job_id: at for job_id, at in ended if self._seen.get(job_id) != at}

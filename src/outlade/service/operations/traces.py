@@ -36,7 +36,7 @@ class Tracer:
         self._resource = Resource.create({"service.name": name, "service.version": __version__})
 
     def close(self) -> None:
-        self._exporter.shutdown()
+        self._exporter.shutdown()  # type: ignore[no-untyped-call]
 
     def export_new(self) -> None:
         """At most once: what a collector does not take is dropped, as the SDK would drop it."""
