@@ -38,7 +38,7 @@ def site(request, tmp_path_factory):
         made.configure(TABLES, upload_bytes=10**6, inline_rows=100, **patience)
         made.server = made.serve(workers=1)
         yield made
-        assert " ERROR " not in made.server.log
+        assert '"ERROR"' not in made.server.log
 
 
 @pytest.fixture

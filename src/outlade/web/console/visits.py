@@ -3,7 +3,7 @@
 import hmac
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from typing import Annotated, Any, ParamSpec, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
@@ -36,7 +36,6 @@ OPEN = "open"
 """The tag of the routes that need no session."""
 _FORM_TYPE = "application/x-www-form-urlencoded"
 _MOST_FIELDS = 50_000
-_THREADS = 12
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "font-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
@@ -107,15 +106,13 @@ class Visit:
         return hmac.new(self.token.encode(errors="replace"), b"csrf", "sha256").hexdigest()
 
     async def in_turn(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """For work that waits for a child. However much there is, it takes no export's thread."""
-        limiter = self.service.once("console threads", lambda: anyio.CapacityLimiter(_THREADS))
-        return await anyio.to_thread.run_sync(partial(function, *args, **kwargs), limiter=limiter)
+        return await self.call.beside_children("console", function, *args, **kwargs)
 
     def text(self, name: str) -> str | None:
         """A field of the form, or None if it was left blank."""
         return self.form.get(name, "").strip() or None
 
-    def render(self, template: str, status: int = 200, **values: object) -> Response:
+    def render(self, template: str, status: int = 200, /, **values: object) -> Response:
         shared = {
             "session": self.known,
             "csrf": self.csrf_token,
