@@ -151,3 +151,16 @@ def test_concurrent_repeats_of_an_inline_export_get_one_job_and_the_same_bytes(
 def test_a_bad_request_is_refused_and_leaves_no_job(api, body, expected):
     assert refusal(api.post("/v1/exports", content=json.dumps(body))) == expected
     assert api.read("/v1/jobs")["items"] == []
+
+
+def test_the_byte_ceiling_holds_for_a_stored_snapshot_too(api):
+    def as_parquet(width):
+        job = api.run(series(12, width))
+        again = {"datasets": ["series"], "formats": ["parquet"], "snapshot": job["snapshot"]}
+        return api.post("/v1/exports", json=again)
+
+    assert (as_parquet(10).status_code, as_parquet(10**6).status_code) == (200, 202)
+
+
+def test_params_may_be_null(api):
+    assert api.post("/v1/exports", json={**CONTRACTS, "params": None}).status_code == 200

@@ -3,7 +3,15 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool, StrictInt
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+)
 
 from outlade.casefile.request import MAX_TEXT, Corner, Numbering
 
@@ -15,6 +23,12 @@ Id = Annotated[str, Field(pattern=r"^[0-9A-Za-z_-]{1,64}$")]
 Columns = Annotated[list[Name], Field(min_length=1, max_length=2000)]
 Ranges = Annotated[list[Name], Field(max_length=10_000)]
 
+# Null is how Go and Java send a map that was never filled.
+Params = Annotated[
+    dict[str, Any],
+    Field(max_length=100),
+    BeforeValidator(lambda given: {} if given is None else given),
+]
 _EARLIEST, _LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 # One plain address: no display name, list or line break can ride along into a header.
 _ADDRESS = r"^[A-Za-z0-9.!#$%&'*+/=^_`{|}~-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*$"
@@ -36,7 +50,7 @@ class JobRequest(Request):
 class ExportRequest(JobRequest):
     datasets: list[Name] = Field(min_length=1, max_length=50)
     formats: Annotated[list[Name], Field(min_length=1, max_length=10)] | None = None
-    params: dict[str, Any] = Field(default_factory=dict, max_length=100)
+    params: Params = Field(default_factory=dict)
     columns: Columns | dict[str, Columns] | None = None
     snapshot: Id | None = None
     csv_profile: Literal["spreadsheet", "exact"] | None = None

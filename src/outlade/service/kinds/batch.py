@@ -3,7 +3,6 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -18,7 +17,7 @@ from outlade.service.attempt import Attempt
 from outlade.service.batches import parts, plans
 from outlade.service.batches.close import close
 from outlade.service.callers import Caller
-from outlade.service.requests import JobRequest, Name
+from outlade.service.requests import JobRequest, Name, Params
 from outlade.service.runtime import Region, Service
 from outlade.service.schema import Row
 from outlade.tables.table import Table
@@ -28,7 +27,7 @@ from outlade.templates.syntax import check_syntax
 
 class BatchRequest(JobRequest):
     template: Name
-    params: dict[str, Any] = Field(default_factory=dict, max_length=100)
+    params: Params = Field(default_factory=dict)
 
 
 class Template(BaseModel):

@@ -1,13 +1,14 @@
 """Exports: sized first, then answered in the request or run as a job."""
 
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
 from outlade.errors import OutladeError
-from outlade.pipeline.capture import Limits
+from outlade.pipeline.capture import Limits, OverCeilingError
 from outlade.pipeline.export import ExportCapture, ExportWork, plan_export
 from outlade.progress import Progress
 from outlade.service import artifacts, inline, scopes, snapshots
@@ -18,6 +19,7 @@ from outlade.service.requests import ExportRequest
 from outlade.service.runtime import Region, Service
 from outlade.service.schema import Row
 from outlade.service.sizing import COUNT_BOUND, Widths, most_rows_inline
+from outlade.tables.table import Table
 
 _OPTIONS = ("csv_profile", "delimiter", "decimal_comma", "timezone", "paper", "language")
 
@@ -48,6 +50,8 @@ class ExportPlan:
         if self.snapshot is None or scratch is None:
             return replace(work, limits=limits).capture(None, progress)
         tables, asked = snapshots.load_tables(self.service, self.snapshot, work.rows, scratch)
+        if limits.max_bytes is not None:
+            _require_within(tables, limits.max_bytes)
         return ExportCapture(tables, work.formats, work.options, asked)
 
     def size(self, widths: Widths) -> Size:
@@ -137,3 +141,11 @@ def _work(
         request.datasets, tenant=tenant, actor=actor, params=params, columns=request.columns
     )
     return plan_export(rows, request.formats, **{name: getattr(request, name) for name in _OPTIONS})
+
+
+def _require_within(tables: tuple[Table, ...], most_bytes: int) -> None:
+    """A few very wide rows would otherwise be rendered in the server's memory."""
+    sizes = (batch.nbytes for table in tables for batch in table.snapshot.batches())
+    if any(total > most_bytes for total in accumulate(sizes)):
+        message = f"The snapshot is larger than {most_bytes:,} bytes."
+        raise OverCeilingError("over_ceiling", message, "Ask for less, or run it as a job.")
