@@ -201,7 +201,8 @@ def test_the_client_imports_and_approves(api, shared, tmp_path):
     (tmp_path / "orders.csv").write_bytes(ORDERS)
     (tmp_path / "many.csv").write_bytes(numbered(5000))
     with Client(shared.server.url, api.key, tenant=api.tenant, patience=100) as client:
-        found = client.import_rows(tmp_path / "orders.csv", schema=SCHEMA, encoding="cp1252")
+        schema = {**SCHEMA, "description": "Too long for a query. " * 5000}
+        found = client.import_rows(tmp_path / "orders.csv", schema=schema, encoding="cp1252")
         assert (found.rows, found.report["rejected"]) == (ACCEPTED, 1)
         assert "Größe" in client.fetch(found.job_id, "rejected.csv").data.decode()
 

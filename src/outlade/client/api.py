@@ -126,10 +126,12 @@ class Client:
     ) -> ImportedRows | Job:
         """A spreadsheet's rows if it is small, or else the job that reads it."""
         query = {"name": Path(path).name, **options, "format": "jsonl"}
-        query["schema"] = None if schema is None else json.dumps(schema, default=_as_text)
+        parts = None if schema is None else {"schema": json.dumps(schema, default=_as_text)}
         params = {name: value for name, value in query.items() if value is not None}
         with file_errors():
-            answer = self._send("POST", "/v1/imports", params=params, upload=Path(path))
+            answer = self._send(
+                "POST", "/v1/imports", params=params, upload=Path(path), parts=parts
+            )
         found = answer.json()
         if answer.status_code == httpx.codes.ACCEPTED:
             return Job.from_json(found)

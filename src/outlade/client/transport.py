@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import httpx
 
@@ -43,9 +43,13 @@ class Transport:
         *,
         headers: Mapping[str, str | None] | None = None,
         upload: Path | None = None,
+        parts: Mapping[str, str] | None = None,
         **request: Any,
     ) -> T:
-        """`receive` reads a good answer's body, and starts again if that breaks off."""
+        """`receive` reads a good answer's body, and starts again if that breaks off.
+
+        With `parts`, they and the upload are sent as a form.
+        """
         once = {"Idempotency-Key": str(uuid.uuid4())} if method == "POST" else {}
         request["headers"] = in_utf8({**once, **(headers or {})})
         deadline, pause = time.monotonic() + self._patience, _FIRST_PAUSE_SECONDS
@@ -53,8 +57,8 @@ class Transport:
             wait = pause * random.uniform(0.5, 1)
             try:
                 with (
-                    upload.open("rb") if upload else nullcontext() as content,
-                    self._http.stream(method, path, content=content, **request) as response,
+                    upload.open("rb") if upload else nullcontext() as file,
+                    self._http.stream(method, path, **_body(file, parts), **request) as response,
                 ):
                     if response.is_success:
                         return receive(response)
@@ -73,6 +77,10 @@ class Transport:
                 raise error
             time.sleep(wait)
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+
+
+def _body(file: BinaryIO | None, parts: Mapping[str, str] | None) -> dict[str, Any]:
+    return {"files": {"file": file}, "data": parts} if parts else {"content": file}
 
 
 def in_utf8(headers: Mapping[str, str | None]) -> dict[bytes, bytes]:
