@@ -80,7 +80,7 @@ def _lines_that_fit(lines: int, skipped: int, room: int) -> int:
 def fragments(spans: list[Span], lines: Integers) -> Fragments:
     _, firsts, lasts, skipped, reached, _ = np.array(spans, np.intp).T
     counts = lasts - firsts + 1
-    starts = np.append(0, np.cumsum(counts))
+    starts = np.concatenate(([0], np.cumsum(counts)))
     own = np.repeat(np.arange(len(spans)), counts)
     rows = firsts[own] + counted(counts)
     begins, ends = np.zeros_like(rows), lines[rows]

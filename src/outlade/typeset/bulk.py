@@ -186,7 +186,7 @@ def _cells_with(chosen: NDArray[np.bool_], starts: Integers) -> NDArray[np.bool_
 
 def _group_ends(points: Integers, starts: Integers) -> Integers:
     """The digits that are followed by three, six or nine more before a number's point."""
-    padded = np.append(points, 0)
+    padded = np.concatenate((points, [0]))
     firsts = starts[:-1] + (padded[starts[:-1]] == _MINUS)
     others = np.flatnonzero((padded < _ZERO) | (padded > _NINE))
     ends = np.minimum(others[np.searchsorted(others, firsts)], starts[1:])
