@@ -217,5 +217,7 @@ def _unlisted(name: str) -> Problem:
 
 
 def _unsafe(name: str) -> Problem:
-    message = f"{name} leads outside the package, is a link, or is named twice."
+    message = (
+        f"{name} leads outside the package, is a link, is named twice, or is not a portable name."
+    )
     return Problem("files", "name_unsafe", message, name)
