@@ -2,14 +2,14 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from outlade.errors import InputError
 from outlade.service.callers import Caller
-from outlade.service.ledger import Change, changing
+from outlade.service.ledger import INSTALLATION, Change, changing
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, idempotency_keys
 
@@ -64,6 +64,16 @@ def note_use(
     """For a call that makes nothing: a repeat is answered anew, another request is refused."""
     if idempotency := idempotency_of(caller, key, call, request.model_dump(mode="json")):
         with changing(service, caller.own_tenant().id) as change:
+            idempotency.claim(change, None)
+
+
+def note_administration(
+    service: Service, caller: Caller, key: str | None, call: str, request: BaseModel
+) -> None:
+    """The same for a call that sets a tenant up, which a repeat leaves as it is."""
+    asked = (call, request.model_dump(mode="json"))
+    if idempotency := idempotency_of(replace(caller, actor=caller.key_id), key, *asked):
+        with changing(service, INSTALLATION) as change:
             idempotency.claim(change, None)
 
 
