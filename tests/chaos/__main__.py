@@ -1,4 +1,4 @@
-"""python -m tests.chaos [--jobs N] [--seed S] [--soak]"""
+"""python -m tests.chaos [--jobs N] [--seed S] [--embedded] [--soak]"""
 
 import argparse
 import os
@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 import tempfile
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +21,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos")
     parser.add_argument("--jobs", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--embedded", action="store_true", help="on SQLite and a folder")
     parser.add_argument("--soak", action="store_true", help="no faults: watch for growth instead")
     asked = parser.parse_args()
     # Unwind, so that no process or mounted disk is left behind.
@@ -28,7 +30,7 @@ def main():
     os.environ["OUTLADE_HOME"] = str(folder / "home")
     say = partial(print, flush=True)
     say(f"Seed {asked.seed}. The logs are in {folder}, and stay there if anything is wrong.")
-    with running_postgres() as postgres, running_s3() as s3:
+    with running_postgres() as postgres, nullcontext() if asked.embedded else running_s3() as s3:
         arguments = (folder, Source(postgres.create_database()), s3, asked.jobs, asked.seed, say)
         problems = run_soak(*arguments) if asked.soak else _show(run_chaos(*arguments))
     for problem in problems:

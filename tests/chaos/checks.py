@@ -2,6 +2,7 @@
 
 import io
 import json
+import subprocess
 import zipfile
 from collections import Counter, defaultdict
 from decimal import Decimal
@@ -9,6 +10,7 @@ from decimal import Decimal
 import pypdf
 
 import outlade
+from outlade.service import schema
 from outlade.service.audit import verify_chains
 from outlade.service.sweep import sweep
 from tests.support.service import csv_rows
@@ -21,7 +23,8 @@ _HOUR = 3600
 
 def jobs_ended_once(cluster, orders):
     sql = cluster.site.sql
-    jobs = {job.id: job for job in sql("select * from jobs")}
+    with cluster.site.service.database.read() as connection:
+        jobs = {job.id: job for job in connection.execute(schema.jobs.select())}
     endings, announced = defaultdict(list), defaultdict(set)
     for event in sql("select subject, type from audit_events"):
         if event.type in _ENDINGS:
@@ -97,11 +100,13 @@ def audit_holds(cluster):
 
 def nothing_is_erased_in_part(cluster, tenants):
     site = cluster.site
-    dump = run_tool("pg_dump", site.service.settings.database.get_secret_value())
-    files = {path: path.read_bytes() for path in site.folder.rglob("*") if path.is_file()}
-    keys = [*site.stored(), *cluster.s3.open_uploads(site.service.settings.store)]
+    database = site.service.settings.database
+    dump = run_tool("pg_dump", database.get_secret_value()) if database else ""
+    keys = [*site.stored(), *cluster.open_uploads()]
     for tenant in tenants:
-        places = [str(path) for path, data in files.items() if tenant.name.encode() in data]
+        # In another process, since closing a file would drop this one's locks on SQLite.
+        search = ["grep", "-rlF", tenant.name, site.folder]
+        places = subprocess.run(search, capture_output=True, text=True).stdout.splitlines()
         places += [key for key in keys if key.startswith(tenant.erased_id)]
         places += ["the job database"] * (tenant.name in dump)
         for place in places:
@@ -117,7 +122,7 @@ def no_orphans(cluster):
     found = {"/".join(key.split("/")[:2]) for key in site.stored()}
     yield from (f"{prefix} is an orphan." for prefix in found - owned)
     yield from (f"{prefix} is missing from the store." for prefix in owned - found)
-    for key in cluster.s3.open_uploads(site.service.settings.store):
+    for key in cluster.open_uploads():
         yield f"The upload of {key} is still open."
 
 

@@ -1,4 +1,7 @@
-"""Two machines, each with a server, a worker and a home of its own, and what they depend on."""
+"""Two machines, each with a server, a worker and a home of its own, and what they depend on.
+
+Without an S3 server it is the embedded set-up, and they share one home.
+"""
 
 import subprocess
 from contextlib import ExitStack, closing, contextmanager
@@ -15,13 +18,13 @@ TEMPLATE = """#let record = json(bytes(sys.inputs.record))
 #set document(title: "Contract")
 Contract #record.id of #record.signer for #record.amount
 """
-_DISK_MEGABYTES = 256
+_DISK_MEGABYTES = 512
 
 
 class Machine:
     def __init__(self, site, home):
         self.folder, self.config, self.home = site.folder, site.config, home
-        (home / "tmp").mkdir(parents=True)
+        (home / "tmp").mkdir(parents=True, exist_ok=True)
         self.env = {**site.env, "OUTLADE_HOME": str(home), "TMPDIR": str(home / "tmp")}
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -49,13 +52,19 @@ class Machine:
 class Cluster:
     def __init__(self, stack, folder, source, s3, machines, settings):
         self.source, self.s3 = source, s3
-        self.database = stack.enter_context(running_postgres())
+        self.database = stack.enter_context(running_postgres()) if s3 else None
         self.disk = folder / "disk"
         self.disk_is_own = stack.enter_context(_small_disk(self.disk))
         self.site = stack.enter_context(closing(Installation(folder, source, self.database, s3)))
         source_port = urlsplit(source.url).port
         self.source_relay = stack.enter_context(closing(Relay(source_port)))
-        self.store_relay = stack.enter_context(closing(Relay(urlsplit(s3.endpoint).port)))
+        homes = [self.disk / f"machine-{number if s3 else 0}" for number in range(machines)]
+        if s3:
+            self.store_relay = stack.enter_context(closing(Relay(urlsplit(s3.endpoint).port)))
+            endpoint = f"http://127.0.0.1:{self.store_relay.port}"
+            settings["s3"] = {**s3.settings()["s3"], "endpoint": endpoint}
+        else:
+            self.site.home = homes[0]
         hook_url, self.webhooks = stack.enter_context(webhook_receiver())
         key = SigningKey.generate()
         (folder / "signing.pem").write_bytes(key.private_pem())
@@ -73,13 +82,9 @@ class Cluster:
                     "app": {"url": hook_url, "secret": WEBHOOK_SECRET, "events": ["job.*"]}
                 },
             },
-            s3={**s3.settings()["s3"], "endpoint": f"http://127.0.0.1:{self.store_relay.port}"},
             **settings,
         )
-        self.machines = [
-            stack.enter_context(closing(Machine(self.site, self.disk / f"machine-{number}")))
-            for number in range(machines)
-        ]
+        self.machines = [stack.enter_context(closing(Machine(self.site, home))) for home in homes]
         # All at once on an empty database, so they race to migrate it.
         for machine in self.machines:
             machine.start_server()
@@ -90,6 +95,9 @@ class Cluster:
 
     def count(self, rows):
         return self.site.sql(f"select count(*) from {rows}")[0][0]
+
+    def open_uploads(self):
+        return self.s3.open_uploads(self.site.service.settings.store) if self.s3 else []
 
     def unfinished(self):
         return self.count("jobs where finished_at is null")

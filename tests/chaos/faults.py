@@ -78,6 +78,9 @@ FAULTS = (
 )
 
 
+EMBEDDED_FAULTS = tuple(fault for fault in FAULTS if fault not in (restart_postgres, fail_store))
+
+
 def _busy_machine(cluster, random):
     """One whose worker is in the middle of an attempt, if any is."""
     sql = "select pid from workers join attempts on worker_id = id where ended_at is null"

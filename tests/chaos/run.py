@@ -9,7 +9,7 @@ from random import Random
 
 from tests.chaos import checks
 from tests.chaos.cluster import LEASE_SECONDS, running_cluster
-from tests.chaos.faults import FAULTS
+from tests.chaos.faults import EMBEDDED_FAULTS, FAULTS
 from tests.chaos.orders import Application, add_tenant, make_order
 from tests.support.service import wait_for
 
@@ -18,7 +18,7 @@ _TENANTS = 5
 _ROUNDS_PER_ERASURE = 4
 _SETTINGS = {
     "lease_seconds": LEASE_SECONDS,
-    "drain_seconds": 1,
+    "drain_seconds": 0.1,
     "sweep_seconds": 4,
     "retry_seconds": 0.1,
     "delivery_retry_seconds": 0.2,
@@ -42,8 +42,9 @@ def run_chaos(folder, source, s3, jobs, seed, say=lambda line: None):
     random, report = Random(seed), Report()
     tenants = [add_tenant(source, random) for _ in range(_TENANTS)]
     orders = [make_order(random.choice(tenants), random) for _ in range(jobs)]
-    passes = max(jobs // (_JOBS_PER_ROUND * len(FAULTS)), 1)
-    faults = [fault for _ in range(passes) for fault in random.sample(FAULTS, len(FAULTS))]
+    kinds = FAULTS if s3 else EMBEDDED_FAULTS
+    passes = max(jobs // (_JOBS_PER_ROUND * len(kinds)), 1)
+    faults = [fault for _ in range(passes) for fault in random.sample(kinds, len(kinds))]
     erased = []
     with (
         running_cluster(folder, source, s3, **_SETTINGS) as cluster,
@@ -77,12 +78,18 @@ def _round(cluster, application, orders, fault, random, doomed):
         half = len(orders) // 2
         list(pool.map(application.send, orders[:half]))
         calls = [pool.submit(application.erase, doomed)] if doomed else []
-        calls += [pool.submit(application.send, order) for order in orders[half:]]
+        for order in orders[half:]:
+            calls.append(pool.submit(_send_later, application, order, random.uniform(0, 0.8)))
         time.sleep(random.uniform(0, 0.2))
         fault(cluster, random)
         for call in calls:
             call.result()
     wait_for(lambda: cluster.unfinished() <= _JOBS_PER_ROUND, "the backlog to shrink")
+
+
+def _send_later(application, order, seconds):
+    time.sleep(seconds)
+    application.send(order)
 
 
 def _problems(cluster, application, orders, erased):

@@ -72,6 +72,8 @@ def _sample(cluster):
     (machine,) = cluster.machines
     own = [psutil.Process(each.popen.pid) for each in (machine.server, machine.worker)]
     children = [child for process in own for child in process.children()]
+    # Not SQLite's own: the records of finished jobs are meant to stay.
+    files = (path for path in machine.home.rglob("*") if not path.name.startswith("outlade.db"))
     return Sample(
         jobs=cluster.count("jobs"),
         megabytes=sum(process.memory_info().rss for process in own) >> 20,
@@ -79,5 +81,5 @@ def _sample(cluster):
         handles=sum(process.num_fds() for process in own) - 2 * len(children),
         largest_child_megabytes=max(child.memory_info().rss for child in children) >> 20,
         stored_files=len(cluster.site.stored()),
-        disk_bytes=sum(path.stat().st_size for path in machine.home.rglob("*") if path.is_file()),
+        disk_bytes=sum(path.stat().st_size for path in files if path.is_file()),
     )

@@ -13,7 +13,7 @@ from outlade.service.kinds import export
 from outlade.service.requests import ExportRequest
 from outlade.service.sweep import sweep
 from outlade.service.tenants import ensure_tenant
-from tests.support.service import Source, blank_pdf, csv_rows, installed, refusal
+from tests.support.service import Source, blank_pdf, csv_rows, installed, refusal, wait_for
 
 EXPORT = {"datasets": ["contracts"]}
 
@@ -24,7 +24,8 @@ def configure(site, s3, sources):
         name: {"store": site.stores[name], "sources": {"app": {"url": source.url}}}
         for name, source in sources.items()
     }
-    site.configure({"sources": {}, "regions": regions}, sweep_seconds=3600, inline_seconds=60)
+    tables = {"sources": {}, "regions": regions, "alerts": {"sustain_seconds": 0}}
+    site.configure(tables, sweep_seconds=3600, inline_seconds=60)
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +86,13 @@ def test_work_stays_in_its_region_and_waits_for_it(site, s3):
     assert refusal(european.post(failover, json={"region": "eu"})) == (403, "wrong_key_role")
     job = european.job(waiting)
     assert (job["state"], job["region"], job["attempts"]) == ("accepted", "eu", [])
+
+    def alerts():
+        return [a for a in site.operator.read("/v1/alerts")["items"] if a["region"] == "eu"]
+
+    alert = wait_for(alerts, "an alert")[0]
+    assert alert["reason"] == "no_capacity"
+    assert "--region eu" in alert["action"]
 
 
 def test_failover_moves_what_has_no_bytes_in_the_lost_region(site, s3):
