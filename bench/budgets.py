@@ -1,7 +1,7 @@
 """python -m bench.budgets: exits 1 if a workload bucket is over its p99 budget.
 
-It sends work of each kind, format and size through a real service with default settings, one
-request at a time, and leaves the verdict to `outlade status --check`.
+It sends work of each kind, format and size through a real service, one request at a time, and
+leaves the verdict to `outlade status --check`.
 """
 
 import subprocess
@@ -18,6 +18,9 @@ from tests.support.tools import OUTLADE
 ROW_FORMATS = ("csv", "xlsx", "parquet", "jsonl")
 INLINE_REQUESTS = 100
 JOBS_BY_ROWS = {300: 5, 18_240: 3, 120_000: 1}
+# Far tighter than the defaults, which have to allow for a queue.
+BUDGETS = {"admission_budget_seconds": 1, "inline_budget_seconds": 0.25}
+OBJECTIVES = {"small_objective_seconds": 15, "large_objective_seconds": 30}
 
 
 def main() -> int:
@@ -27,7 +30,8 @@ def main() -> int:
             query = "select * from contracts where tenant = :tenant order by id"
             template = {"dataset": "contracts", "path": str(SAMPLE_TEMPLATE), "key": "reference"}
             datasets = {"contracts": {"source": "app", "query": query}}
-            site.configure({"datasets": datasets, "templates": {"summary": template}})
+            tables = {"datasets": datasets, "templates": {"summary": template}, "alerts": BUDGETS}
+            site.configure(tables, **OBJECTIVES)
             _send_work(site, source)
             command = [OUTLADE, "status", "--check", "--config", str(site.config)]
             return subprocess.run(command, env=site.env).returncode

@@ -50,6 +50,8 @@ _JOB = sa.select(
     *jobs.c["estimated_rows", "estimated_pages", "estimated_bytes", "finished_at"],
     *jobs.c["attempt", "failures"],
 )
+# As a subquery, so that SQLite starts from the few unfinished jobs and not from all attempts.
+_AMONG_UNFINISHED = jobs.c.id.in_(sa.select(jobs.c.id).where(UNFINISHED).correlate(None))
 _CHUNKS_LAST_TRY = sa.and_(
     *(chunk_attempts.c[name] == chunks.c[name] for name in ("job_id", "attempt", "chunk")),
     chunk_attempts.c.turn == chunks.c.turn - 1,
@@ -62,7 +64,7 @@ _FAILING_CHUNKS = (
         jobs, chunks, sa.and_(chunks.c.job_id == jobs.c.id, chunks.c.attempt == jobs.c.attempt)
     )
     .join(chunk_attempts, _CHUNKS_LAST_TRY)
-    .where(UNFINISHED, chunks.c.state != "done", chunk_attempts.c.error_class == "passing")
+    .where(_AMONG_UNFINISHED, chunks.c.state != "done", chunk_attempts.c.error_class == "passing")
     .distinct()
 )
 _EARLIER = attempts.alias("earlier")
@@ -101,9 +103,8 @@ def read_faults(service: Service, *, retrying: bool = True, given_up: bool = Fal
     queries = [failed.order_by(jobs.c.finished_at.desc())]
     if retrying:
         last_ended = jobs.c.attempt - sa.case((jobs.c.state == "accepted", 0), else_=1)
-        passing = attempts.c.error_class == "passing"
-        queries.append(_with_attempt(last_ended).where(UNFINISHED, jobs.c.failures > 0, passing))
-        queries.append(_FAILING_CHUNKS)
+        passing = sa.and_(jobs.c.failures > 0, attempts.c.error_class == "passing")
+        queries += [_with_attempt(last_ended).where(_AMONG_UNFINISHED, passing), _FAILING_CHUNKS]
     with service.database.read() as connection:
         return [_fault(row) for q in queries for row in connection.execute(q.limit(MOST_FAULTS))]
 

@@ -13,9 +13,9 @@ from outlade.service.operations.scene import Pending
 
 _SUMMARIES = {
     "no_capacity": "The region {region} has no live worker for {jobs}.",
-    "deadline_risk": "{jobs} may miss a deadline; the time goes to the {stage} stage.",
+    "deadline_risk": "{jobs} may miss a deadline, held up in the {stage} stage.",
     "stalled": "{jobs} made no progress for a long time, in the {stage} stage.",
-    "queue_age": "{jobs} waited very long to start; the time goes to the {stage} stage.",
+    "queue_age": "{jobs} waited very long to start, held up in the {stage} stage.",
     "failures": "{jobs} failed in the {stage} stage ({error}), with no retry left.",
     "unreconciled": "The counts of {jobs} do not add up.",
     "sweep_failing": "The sweep keeps failing ({error}), so expired files stay in the store.",
@@ -111,7 +111,7 @@ def _of_jobs(finding: Finding, outlook: Outlook) -> JsonObject:
     work, unit = _counted(len(left_here), "job"), unit_of(lead.lane)
     if units := sum(map(units_left, left_here)):
         work += f", about {_counted(units, unit)}"
-    rate = f"{outlook.jobs_per_minute(lead.lane):,.0f} jobs a minute"
+    rate = f"{outlook.jobs_per_minute(lead.lane):,.0f} completed a minute"
     if (moving := outlook.units_per_second(lead)) is not None and unit == "row":
         rate += f"; this job {moving:,.1f} rows a second"
     return {
