@@ -23,7 +23,7 @@ from tests.support.postgres import running_postgres
 from tests.support.service import Installation, Process, Source, wait_for
 
 REPORTS = 16
-REPORT_ROWS = 2000
+REPORT_ROWS = 10_000
 TENANTS = 1000
 FEW_JOBS = 10_000
 MANY_JOBS = int(os.environ.get("BENCH_FINISHED_JOBS", "1000000"))
@@ -31,7 +31,7 @@ EXPIRING = 200
 CALLS = 30
 _ROWS = "select id, signer, state, amount, signed_at from contracts"
 # Text that has to be shaped and wrapped, so that rendering takes nearly all of a job's time.
-_WORDY = "select id, signer, repeat(signer || ' গুদাম مخزن ', 6) as note from contracts"
+_WORDY = "select id, signer, repeat(signer || ' গুদাম مخزن ', 20) as note from contracts"
 _SETTINGS = {
     "datasets": {
         "contracts": {"source": "app", "query": f"{_ROWS} limit 30", "shared": True},
@@ -62,7 +62,9 @@ def _second_worker(site: Installation) -> Figure:
         workers.append(site.worker())
         psutil.Process(workers[-1].popen.pid).cpu_affinity([core])
         workers[-1].logged("serves the region")
-        _finish(site, _submit(site, tenants[:4], "report", "pdf"))
+        # A worker's first job loads its renderer, which is not what is compared.
+        while len(site.sql("select distinct worker_id from attempts")) < len(workers):
+            _finish(site, _submit(site, tenants[: len(workers)], "report", "pdf"))
         seconds.append(_finish(site, _submit(site, tenants, "report", "pdf")))
     _stop(workers)
     work = f"{REPORTS} PDF reports of {REPORT_ROWS:,} wordy rows, two workers on a core each"
