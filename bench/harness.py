@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 OUTLADE = str(Path(sys.executable).with_name("outlade"))
-ROUNDS = int(os.environ.get("BENCH_ROUNDS", "3"))
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
 # One run of a slow peer is precise enough.
 SLOW_SECONDS = 4
 

@@ -41,7 +41,7 @@ def large_json(chance: random.Random) -> list[object]:
 
 
 SHAPES: dict[str, tuple[Row, int]] = {
-    "200 columns": (many_columns, 5000),
+    "200 columns of mixed numbers and words": (many_columns, 5000),
     "long Bengali text": (prose(2), 10_000),
     "long Arabic text": (prose(4), 10_000),
     "all nulls": (lambda chance: [None] * 7, 100_000),

@@ -22,7 +22,6 @@ from outlade.tables.types import Column, ColumnType
 Convert = Callable[[Cells], pa.Array | None]
 
 _DECIMAL = re.compile(r"(?:numeric|decimal)\s*(?:\(\s*(\d{1,3})\s*(?:,\s*(\d{1,3})\s*)?\))?$")
-_IS_NUMBER = re.compile(JSON_NUMBER).fullmatch
 _UUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _UTC = r"Z|\+00(:?00)?"
 _OFFSET = r"[+-][0-9]{2}(:?[0-9]{2})?"
@@ -123,13 +122,18 @@ def _binaries(cells: Cells) -> pa.Array | None:
 
 
 def _mixed(cells: Cells) -> pa.Array | None:
-    # The text 1.10 could not be told from a number, and would come back as 1.1.
-    if bytes in cells.kinds or any(type(v) is str and _IS_NUMBER(v) for v in cells.values):
+    if bytes in cells.kinds:
         return None
-    return _anything(cells)
+    # The text 1.10 could not be told from a number, and would come back as 1.1.
+    words = pa.array([v for v in cells.values if type(v) is str], pa.string())
+    return (
+        None if pc.any(pc.match_substring_regex(words, JSON_NUMBER)).as_py() else _anything(cells)
+    )
 
 
 def _anything(cells: Cells) -> pa.Array:
+    if cells.kinds <= {int, str}:  # Several times as fast as a call for each cell.
+        return pa.array([None if v is None else f"{v}" for v in cells.values], pa.string())
     return pa.array([None if v is None else _SPELL[type(v)](v) for v in cells.values], pa.string())
 
 
