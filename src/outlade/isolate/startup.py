@@ -19,5 +19,8 @@ def start_quickly() -> None:
     atexit.register(gc.freeze)
     # numpy's linear algebra is never used, and its threads spin while we start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's default allocator holds about 45 MB more for the same work. Not every wheel has this.
+    if sys.platform == "linux" and os.uname().machine == "x86_64":
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")
     # pyarrow loads pandas wherever it is installed, which takes longer than a small export.
     sys.meta_path.insert(0, _NoPandas())
