@@ -15,7 +15,7 @@ import pymysql
 from pymysql.converters import encoders, escape_string
 from pymysql.cursors import SSCursor
 
-from outlade.config.parameters import Untyped, parameter_json, parameter_text
+from outlade.config.parameters import CALLER_PARAMETERS, Untyped, parameter_json, parameter_text
 from outlade.config.sql import Placeholder, bad_url, has_own_limit, not_a_query
 from outlade.errors import InputError, OutladeError, OutsideError
 from outlade.evidence.manifest import Notice
@@ -238,6 +238,9 @@ def _literal(placeholder: Placeholder, value: object) -> str:
     counts_rows = placeholder.follows[-1] in ("limit", "offset")
     if counts_rows and isinstance(value, Untyped) and value.isascii() and value.isdigit():
         return value
+    if placeholder.name in CALLER_PARAMETERS and isinstance(value, str):
+        # The default collations ignore case and accents, which would give acme the rows of Acme.
+        return f"{_quoted(value)} collate utf8mb4_bin"
     return _quoted(value)
 
 

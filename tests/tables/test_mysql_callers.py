@@ -1,0 +1,36 @@
+"""In MySQL, a tenant or an actor gets no rows of another whose name only looks the same."""
+
+import pytest
+
+from tests.tables.support import captured, rows_of
+
+UUID = "0191b2c4-7e55-7c3a-9d10-5a4f3e2b1c00"
+
+
+@pytest.mark.parametrize("caller", ["tenant", "actor"])
+@pytest.mark.parametrize("charset", ["utf8mb4", "utf8mb3", "latin1"])
+def test_names_that_the_default_collation_confuses_stay_apart(mysql, caller, charset):
+    names = ["acme", "Acme", "acmé"]
+    mysql.run(
+        f"create table t (id int, who varchar(9) character set {charset}, index (who))",
+        "insert into t values (0, 'acme'), (1, 'Acme'), (2, 'acmé')",
+    )
+    assert len(mysql.rows("select id from t where who = :other", other="acme")) > 1
+    query = f"select id from t where who = :{caller}"
+    found = [rows_of(captured(db=mysql.url, query=query, **{caller: name})) for name in names]
+    assert found == [[(0,)], [(1,)], [(2,)]]
+
+
+@pytest.mark.parametrize(
+    ("declared", "tenant"),
+    [("bigint", "7000000000000000013"), ("uuid", UUID), ("varbinary(9)", "é"), ("enum('a')", "a")],
+)
+def test_a_column_of_another_type_still_matches(mysql, declared, tenant):
+    mysql.run(f"create table t (id int, who {declared})", f"insert into t values (1, '{tenant}')")
+    query = "select id from t where who = :tenant"
+    assert rows_of(captured(db=mysql.url, query=query, tenant=tenant)) == [(1,)]
+
+
+def test_a_query_can_still_ignore_case(mysql):
+    query = "select 1 as one where lower('ACME') = lower(:tenant)"
+    assert rows_of(captured(db=mysql.url, query=query, tenant="Acme")) == [(1,)]
