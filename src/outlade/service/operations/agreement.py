@@ -22,8 +22,9 @@ from outlade.service.schema import (
     timings,
 )
 
-_PUBLISHING_EVENTS = ("answered", "signature_verified")
+_PUBLISHING_EVENTS = ("answered", "imported", "signature_verified")
 _TIMED_STAGES = {"admission", "capture", "render", "check", "sign"}
+_STAGES_OF_INLINE_IMPORT = {"admission", "render", "sign"}
 # Stages are timed on one machine's steady clock, and jobs by several machines' calendars.
 _CLOCK_SLACK_SECONDS = 5
 
@@ -124,7 +125,9 @@ def _of_bytes(service: Service, job: Row, stored: Sequence[Row]) -> Iterator[str
 
 def _of_timings(job: Row, timed: Sequence[Row]) -> Iterator[str]:
     done = [timing for timing in timed if timing.stage in _TIMED_STAGES]
-    if missing := _TIMED_STAGES - {timing.stage for timing in done}:
+    inline_import = (job.kind, job.workload) == ("import", "inline")
+    expected = _STAGES_OF_INLINE_IMPORT if inline_import else _TIMED_STAGES
+    if missing := expected - {timing.stage for timing in done}:
         yield f"It has no timing for: {', '.join(sorted(missing))}."
     first, last = job.created_at - _CLOCK_SLACK_SECONDS, job.finished_at + _CLOCK_SLACK_SECONDS
     worked = (t for t in done if t.outcome == "ok" and t.stage != "admission")
