@@ -57,7 +57,7 @@ def command(context: click.Context, /, config: Path | None, resolved: bool, as_j
 @config_option
 @json_option
 def retry(alert_id: str, config: Path | None, as_json: bool) -> None:
-    """Run the alert's failed, backing-off or hanging jobs again, now."""
+    """Run the alert's jobs again, now. That is those that failed, back off or hang."""
     from outlade.service.callers import COMMAND_LINE
     from outlade.service.operations.actions import retry_alert
     from outlade.service.startup import open_service
@@ -71,7 +71,7 @@ def retry(alert_id: str, config: Path | None, as_json: bool) -> None:
 @config_option
 @json_option
 def stop(alert_id: str, config: Path | None, as_json: bool) -> None:
-    """Cancel the alert's jobs that would be retried, and let its failures page no more."""
+    """Cancel the alert's jobs that would be retried. Its failures then page no more."""
     from outlade.service.callers import COMMAND_LINE
     from outlade.service.operations.actions import stop_retrying
     from outlade.service.startup import open_service
@@ -83,7 +83,7 @@ def stop(alert_id: str, config: Path | None, as_json: bool) -> None:
 @command.command("test")
 @config_option
 def send_test(config: Path | None) -> None:
-    """Have a running server send a test message to wherever alerts go."""
+    """Send a test message to wherever alerts go. A server must be running."""
     from outlade.service.operations.alerts import announce_test
     from outlade.service.startup import open_service
 
@@ -94,7 +94,9 @@ def send_test(config: Path | None) -> None:
 
 @command.command()
 @config_option
-@click.option("--reserve", type=click.FloatRange(0), metavar="SECONDS", help="[default: as set]")
+@click.option(
+    "--reserve", type=click.FloatRange(0), metavar="SECONDS", help="In place of reserve_seconds."
+)
 @click.option(
     "--depth",
     "depths",
@@ -110,7 +112,7 @@ def send_test(config: Path | None) -> None:
 def backtest(
     config: Path | None, reserve: float | None, depths: tuple[int, ...], hours: float, as_json: bool
 ) -> None:
-    """Replay finished jobs, and print misses, false pages and lead time."""
+    """Replay finished jobs through the rules. Prints misses, false pages and lead time."""
     from outlade.service.operations import backtest as replaying
     from outlade.service.operations.past import read_history
     from outlade.service.operations.wording import duration

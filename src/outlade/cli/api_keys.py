@@ -64,7 +64,7 @@ def list_all(config: Path | None, as_json: bool) -> None:
 @config_option
 @json_option
 def revoke(key: str, config: Path | None, as_json: bool) -> None:
-    """Stop a key, and the download links that were made with it, at once."""
+    """Stop a key and its download links, at once."""
     from outlade.service.api_keys import revoke_key
     from outlade.service.callers import COMMAND_LINE
     from outlade.service.startup import open_service

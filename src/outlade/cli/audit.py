@@ -18,7 +18,7 @@ def command() -> None:
 
 @command.command("list")
 @config_option
-@click.option("--tenant", metavar="TENANT", help="[default: the installation's own events]")
+@click.option("--tenant", metavar="TENANT", help="Whose events.  [default: the installation's]")
 @click.option("--job", metavar="JOB", help="Only this job's events.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 def list_all(config: Path | None, tenant: str | None, job: str | None, as_json: bool) -> None:
@@ -55,7 +55,7 @@ def head(config: Path | None) -> None:
 
 @command.command()
 @config_option
-@click.option("--tenant", metavar="TENANT", help="[default: every chain]")
+@click.option("--tenant", metavar="TENANT", help="Whose chain.  [default: every chain]")
 @click.option("--heads", metavar="FILE", type=PATH, help="Earlier output of `audit head`.")
 @click.option(
     "--key", "keys", metavar="PUBLIC.pem", type=PATH, multiple=True, help="A further key to trust."

@@ -41,7 +41,9 @@ def _print_sample(context: click.Context, option: click.Parameter, asked: bool) 
 @click.option(
     "--row-seconds", metavar="SECONDS", type=float, help="A slower row fails.  [default: 60]"
 )
-@click.option("--workers", metavar="N", type=int, help="Processes.  [default: one for each core]")
+@click.option(
+    "--workers", metavar="N", type=int, help="Processes.  [default: one a core, up to 16]"
+)
 @click.option(
     "--sample-template",
     is_flag=True,
@@ -52,7 +54,7 @@ def _print_sample(context: click.Context, option: click.Parameter, asked: bool) 
 )
 @json_option
 def command(datasets: tuple[str, ...], rows: dict[str, Any], as_json: bool, **options: Any) -> None:
-    """Make a PDF for each row from a template, all under one signed manifest."""
+    """Make a PDF for each row from a template. One manifest signs them all."""
     from outlade.pipeline.batch import IncompleteBatch, batch
 
     try:

@@ -13,7 +13,7 @@ _FOLDER = "outlade-demo"
 @click.command("demo")
 @click.option("--out", metavar="DIR", type=PATH, help=f"A new folder.  [default: {_FOLDER}]")
 def command(out: Path | None) -> None:
-    """Run the service on sample data: export, bundle, split and verify."""
+    """Run the service on sample data. It exports, bundles, splits and verifies."""
     from outlade.cli.tour import take_tour
     from outlade.pipeline.publish import refuse_occupied
 

@@ -32,7 +32,10 @@ if TYPE_CHECKING:
 def command(
     config: Path | None, job_ids: tuple[str, ...], sample: int, strict: bool, as_json: bool
 ) -> None:
-    """Check the settings, sources, store, keys, workers, alerts and the latest results."""
+    """Check all that a job depends on.
+
+    That is the settings, sources, store, keys, workers and alerts, and then the latest results.
+    """
     checks = []
     for check in _checks(config, job_ids, sample):
         checks.append(check)

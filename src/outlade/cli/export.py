@@ -38,7 +38,7 @@ from outlade.cli.rows import pairs, rows_options
 @click.option("--total", "totals", metavar="COLUMN", multiple=True, help="PDF: add this column up.")
 @click.option("--artifact", metavar="COLUMN", help="PDF: holds each signed original's SHA-256.")
 @click.option("--note", metavar="TEXT", help="PDF: a note under the title.")
-@click.option("--policy-version", metavar="TEXT", help="Recorded in every format.")
+@click.option("--policy-version", metavar="TEXT", help="Your rules' version, for the record.")
 @click.option("--paper", metavar="a4|letter", help="PDF: the page size.  [default: a4]")
 @click.option("--language", metavar="TAG", help="PDF: the language of the text.  [default: en]")
 @click.option("--logo", metavar="FILE", type=PATH, help="PDF: a PNG or JPEG picture.")
@@ -52,7 +52,10 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Export a table, a query or named datasets, from one snapshot, with a signed manifest."""
+    """Export a table, a query or named datasets.
+
+    Every format is written from one snapshot, under a signed manifest.
+    """
     from outlade.pipeline.export import export
 
     wording: dict[str, dict[str, str]] = {}

@@ -13,7 +13,7 @@ from outlade.errors import InputError
 @config_option
 @json_option
 def command(config: Path | None, as_json: bool) -> None:
-    """Write a first outlade.toml over sample data, and set up the signing key and database."""
+    """Write a first outlade.toml over sample data. Also set up the key and the database."""
     from outlade.config.file import DEFAULT_PATH
     from outlade.pipeline.sample import SAMPLE_DATABASE, write_sample_project
     from outlade.service.startup import open_service

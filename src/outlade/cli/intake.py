@@ -32,7 +32,10 @@ _PROBLEMS_SHOWN = 100
 @config_option
 @click.option("--sheet", metavar="NAME", help="The sheet to read.")
 @click.option(
-    "--format", "format_name", type=click.Choice(["jsonl", "csv", "text"]), help="[default: jsonl]"
+    "--format",
+    "format_name",
+    type=click.Choice(["jsonl", "csv", "text"]),
+    help="Of the accepted rows.  [default: jsonl, or csv for --out FILE.csv]",
 )
 @click.option("--max-bytes", metavar="N", type=int, help="Cut text to this size.  [default: 65536]")
 @click.option(

@@ -27,9 +27,16 @@ def command() -> None:
 
 @command.command("list")
 @config_option
-@click.option("--tenant", metavar="TENANT")
-@click.option("--state", type=click.Choice(_STATES))
-@click.option("--limit", type=click.IntRange(1, 100_000), default=50, show_default=True)
+@click.option("--tenant", metavar="TENANT", help="Only this tenant's jobs.")
+@click.option("--state", type=click.Choice(_STATES), help="Only jobs in this state.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 100_000),
+    default=50,
+    show_default=True,
+    metavar="N",
+    help="The most jobs to list.",
+)
 @json_option
 def list_all(
     config: Path | None, tenant: str | None, state: str | None, limit: int, as_json: bool
@@ -68,7 +75,7 @@ def show(job_id: str, config: Path | None, as_json: bool) -> None:
 @config_option
 @json_option
 def retry(job_id: str, config: Path | None, as_json: bool) -> None:
-    """Run a failed or cancelled job again, from its snapshot if it has one."""
+    """Run a failed or cancelled job again. It starts from its snapshot, if it has one."""
     from outlade.service.callers import COMMAND_LINE
     from outlade.service.jobs import retry_job
     from outlade.service.startup import open_service

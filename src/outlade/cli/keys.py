@@ -23,7 +23,7 @@ def command() -> None:
 @config_option
 @json_option
 def public(config: Path | None, as_json: bool) -> None:
-    """Print the public key as PEM, for those who verify your packages."""
+    """Print the public key as PEM. Give it to those who verify your packages."""
     key = _keyring(config).signing_key().public
     _show(key, key.pem.rstrip(), as_json=as_json)
 
@@ -58,7 +58,7 @@ def rotate(config: Path | None, to: Path | None, as_json: bool) -> None:
 @config_option
 @json_option
 def adopt(config: Path | None, as_json: bool) -> None:
-    """Make the key in the settings the service's, when the one before it is lost."""
+    """Make the key in the settings the service's. Use it when the one before is lost."""
     from outlade.service.callers import COMMAND_LINE
     from outlade.service.signing_keys import adopt_key
     from outlade.service.startup import open_service
@@ -77,7 +77,7 @@ def adopt(config: Path | None, as_json: bool) -> None:
 @config_option
 @json_option
 def list_keys(config: Path | None, as_json: bool) -> None:
-    """List the keys that this installation trusts, the current one first."""
+    """List the keys that this installation trusts. The current one is first."""
     from outlade.evidence.statement import describe_signer
 
     known = _keyring(config).public_keys()

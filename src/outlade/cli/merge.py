@@ -18,11 +18,16 @@ _INSPECTED = ("documents", "list_file", "profile", "passwords", "amend", "after"
 @click.option(
     "--list", "list_file", metavar="FILE", type=PATH, help="Rows of path, title, date and section."
 )
-@click.option("--name", help="Of the PDF.  [default: bundle]")
+@click.option("--name", metavar="NAME", help="The PDF's name.  [default: bundle]")
 @click.option("--bates", metavar="PREFIX", help="Stamp Bates numbers with this prefix.")
 @click.option("--bates-start", metavar="N", type=int, help="The first number.  [default: 1]")
 @click.option("--bates-width", metavar="N", type=int, help="Digits.  [default: 6]")
-@click.option("--bates-corner", type=click.Choice(_CORNERS), help="[default: bottom-right]")
+@click.option(
+    "--bates-corner",
+    type=click.Choice(_CORNERS),
+    metavar="CORNER",
+    help="top- or bottom-, then left, center or right.  [default: bottom-right]",
+)
 @click.option(
     "--numbering", type=click.Choice(["pages", "sections"]), help="1, 2, 3 or A1, A2, B1."
 )

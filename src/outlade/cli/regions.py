@@ -80,7 +80,7 @@ def failover(name: str, config: Path | None, to: str, reason: str | None, as_jso
 @config_option
 @json_option
 def adopt(name: str, config: Path | None, as_json: bool) -> None:
-    """Accept the store in the settings as the region's, once its files are copied there."""
+    """Accept the store in the settings as the region's. Copy its files there first."""
     from outlade.service.callers import COMMAND_LINE
     from outlade.service.startup import open_service
     from outlade.service.store_addresses import adopt_store

@@ -10,8 +10,21 @@ from outlade.cli.options import config_option
 
 @click.command("serve")
 @config_option
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8642, show_default=True)
+@click.option(
+    "--host",
+    metavar="ADDRESS",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8642,
+    show_default=True,
+    metavar="N",
+    help="The port to listen on; 0 for any free one.",
+)
 @click.option(
     "--workers",
     type=click.IntRange(0, 64),

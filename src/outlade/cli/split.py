@@ -19,7 +19,7 @@ from outlade.cli.options import PATH, out_option
 @click.option("--by-document", is_flag=True, help="One part for each source document.")
 @click.option("--max-size", metavar="35MB", help="As few parts as stay within this size.")
 @click.option("--file", metavar="NAME", help="The PDF to split, if the package has several.")
-@click.option("--name", help="Of the parts.  [default: the input's]")
+@click.option("--name", metavar="NAME", help="The parts' name.  [default: the input's]")
 @case_options
 def command(
     source: Path,
@@ -28,7 +28,7 @@ def command(
     as_json: bool,
     **asked: Any,
 ) -> None:
-    """Split a PDF, or a package's bundle, into parts that hold nothing of other pages.
+    """Split a PDF, or a package's bundle. A part holds nothing of other pages.
 
     A package is verified first. --pages and --labels take one range or several.
     """

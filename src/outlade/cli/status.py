@@ -26,7 +26,7 @@ _TENANTS_SHOWN = 10
 )
 @json_option
 def command(config: Path | None, hours: float, check: bool, as_json: bool) -> None:
-    """Show alerts, backlog, ETAs, and each bucket's percentiles against its budget."""
+    """Show alerts, backlog, ETAs and percentiles. Each bucket is held against its budget."""
     from outlade.service.callers import COMMAND_LINE
     from outlade.service.operations.status import read_status
     from outlade.service.startup import open_service

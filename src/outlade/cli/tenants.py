@@ -148,7 +148,7 @@ def limit(
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @json_option
 def erase(name: str, config: Path | None, yes: bool, as_json: bool) -> None:
-    """Remove all that a tenant has, for good, and print a signed receipt."""
+    """Remove all that a tenant has, for good. Prints a signed receipt."""
     from outlade.service.callers import COMMAND_LINE
     from outlade.service.erasure import erase_tenant
     from outlade.service.startup import open_service

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.argument("package", type=PATH)
 @click.option("--file", metavar="NAME", help="The file to look in, if there are several.")
 @click.option("--page", metavar="N", type=int, help="A page's position, from 1.")
-@click.option("--label", help="A page's printed number, such as A3.")
+@click.option("--label", metavar="LABEL", help="A page's printed number, such as A3.")
 @click.option("--row", metavar="N", type=int, help="A row's position, from 1.")
 @trust_options
 @json_option
