@@ -1,4 +1,4 @@
-"""How long work reports on itself."""
+"""How work reports on itself: its progress, and its counts in words."""
 
 from collections.abc import Callable
 
@@ -8,3 +8,8 @@ Progress = Callable[[str, int, int | None], None]
 
 def no_progress(stage: str, done: int, total: int | None) -> None:
     """Report to nobody."""
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -128,7 +128,7 @@ class Forms:
         names = self._keep_names_apart(share, tree, edits)
         scope = [tree.fields[ref] for ref in roots]
         for holder in holders:
-            rewrite_actions(holder, partial(_retarget, names, edits, scope))
+            rewrite_actions(holder, partial(_retarget, names, scope))
             if share.selection.partial and "/DR" in holder:
                 _keep_own_font(holder)
         self._add_fonts(share, holders)
@@ -262,7 +262,7 @@ def _keep_own_font(field: Obj) -> None:
     field["/DR"] = Dictionary(Font=fonts)
 
 
-def _retarget(names: dict[str, str], kept: dict[Ref, Obj], roots: list[Obj], action: Obj) -> Obj:
+def _retarget(names: dict[str, str], roots: list[Obj], action: Obj) -> Obj:
     """Actions name fields: they get the new names, and none of a field that was left out."""
     key = {"/ResetForm": "/Fields", "/Hide": "/T"}.get(name_of(action.get("/S")))
     if key is None:

@@ -84,3 +84,8 @@ class MemoryOutput(Output):
 
     def open(self, name: str) -> BinaryIO:
         return io.BytesIO(self.files[name])
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,5 +1,6 @@
 """CSV and its relatives, read a few megabytes at a time."""
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from outlade.intake.container import Container, not_a_spreadsheet
 from outlade.intake.decoding import utf8_blocks
 from outlade.intake.records import Record, StrayQuote, split_records
 from outlade.intake.report import Problem
+from outlade.progress import counted
 
 NO_DELIMITER = "\ud800"
 """For a file of one column: no decoded text holds this."""
@@ -30,7 +32,6 @@ _DELIMITERS = "\t;|,"
 _SEPARATOR_LINE = re.compile(r'"?sep=([ -/:-@|~\t])"?[,;\t]*[\r\n]', re.IGNORECASE)
 _MARKUP = re.compile(r"\s*<(\?xml|!doctype|html|table|meta|head)\b", re.IGNORECASE)
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
-_BOM = "\ufeff".encode()
 
 
 def find_delimiter(file: Container, encoding: str) -> str:
@@ -108,7 +109,7 @@ class TextGrid:
     def _regular_columns(self, piece: bytes, width: int) -> list[Cells] | None:
         """Arrow's reading of a piece, if it is strict RFC 4180, where both ways read alike."""
         delimiter = "\x1f" if self._delimiter == NO_DELIMITER else self._delimiter
-        if piece.startswith(_BOM) or not _is_strict(piece, delimiter):
+        if piece.startswith(codecs.BOM_UTF8) or not _is_strict(piece, delimiter):
             return None
         names = [str(position) for position in range(width)]
         try:
@@ -153,7 +154,7 @@ class TextGrid:
 
 
 def _misshapen(row: int, cells: int, width: int) -> Problem:
-    found = f"has {cells:,} {'cell' if cells == 1 else 'cells'} where the header has {width:,}"
+    found = f"has {counted(cells, 'cell')} where the header has {width:,}"
     if cells > width:
         return Problem(row, None, None, "extra_cells", f"{found}; a value may need quotes")
     remedy = "if only its last cells are empty, use --pad-rows"

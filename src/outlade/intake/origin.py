@@ -1,6 +1,5 @@
 """Whether a file is one of our own exports, whose values can then be restored exactly."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.names import MANIFEST
+from outlade.evidence.output import sha256_of
 from outlade.intake.container import Container
 from outlade.intake.options import DecimalMark
 
@@ -65,8 +65,3 @@ def read_beside(folder: Path | None, name: str) -> Any:
         return json.loads((folder / name).read_bytes())
     except (OSError, ValueError):
         return {}
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

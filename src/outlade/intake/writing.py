@@ -1,5 +1,6 @@
 """Accepted rows in the format that was asked for, and rejected rows in a file to fix and resend."""
 
+import codecs
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -18,7 +19,6 @@ from outlade.tables.writers.jsonl import json_lines
 Write = Callable[[Any], object]
 
 CUT_MARK = "\n[cut]\n"
-_BOM = "\ufeff".encode()
 _ONE_LINE = r"[\p{Cc}\x{2028}\x{2029}]+"
 
 
@@ -44,7 +44,7 @@ def write_csv(
 
     kinds = [_guarded_as(column) for column in columns]
     header, count = lines(_header([c.name for c in columns]), [ColumnType.TEXT] * len(columns))
-    write(_BOM + header if guarded else header)
+    write(codecs.BOM_UTF8 + header if guarded else header)
     for data, changed in map_ahead(encode, (c for c in batches if c.accepted.num_rows)):
         write(data)
         count += changed

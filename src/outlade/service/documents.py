@@ -1,6 +1,5 @@
 """Uploaded PDFs: inspected in a child, stored as they came, and checked again before each use."""
 
-import hashlib
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -9,6 +8,7 @@ from outlade.casefile.request import Document as Input
 from outlade.errors import LimitError
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import Notice
+from outlade.evidence.output import sha256_of
 from outlade.service import artifacts, children
 from outlade.service.admission import check_not_paused
 from outlade.service.archive import Part
@@ -98,7 +98,7 @@ def fetch_document(service: Service, row: Row, scratch: Path, **labels: str | No
     """A stored upload as an input of a merge or split, with its `title`, `date` and `section`."""
     digests = row.details["files"]
     folder = service.region(row.region).store.fetch(row.prefix, digests, scratch)
-    if any(_sha256(folder / name) != sha256 for name, sha256 in digests.items()):
+    if any(sha256_of(folder / name) != sha256 for name, sha256 in digests.items()):
         raise damaged_file()
     return Input(
         folder / _ORIGINAL,
@@ -132,10 +132,5 @@ def _inspect(service: Service, original: Path, name: str, password: str | None) 
     check_pages(service, found["pages"])
     files = {_ORIGINAL: found["sha256"]}
     if unlocked.exists():
-        files[_UNLOCKED] = _sha256(unlocked)
+        files[_UNLOCKED] = sha256_of(unlocked)
     return {"version": _VERSION, "name": name, "files": files, **found}
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

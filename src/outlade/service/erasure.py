@@ -85,7 +85,7 @@ def _close(service: Service, tenant_id: str, key_id: str) -> None:
         unfinished = jobs.update().where(own, jobs.c.finished_at.is_(None))
         change.execute(unfinished.values(state="cancelled", stage=None, finished_at=change.now))
         facts = {"closed_at": time_text(change.now), "key_id": key_id, "removed": _count(change)}
-        _update_tenant(change, state="erasing", erasure=facts)
+        change.update_tenant(state="erasing", erasure=facts)
         change.audit("tenant_closed", None, key_id, None)
 
 
@@ -125,7 +125,7 @@ def _remove(service: Service, tenant_id: str) -> None:
         if change.tenant.state == "erased":
             return
         facts = {**change.tenant.erasure, "erased_at": time_text(change.now)}
-        _update_tenant(change, state="erased", name=None, erasure=facts)
+        change.update_tenant(state="erased", name=None, erasure=facts)
         change.audit("erased", None, facts["key_id"], None, **facts["removed"])
         with within(service, change.connection, INSTALLATION) as installation:
             installation.audit("tenant_erased", tenant_id, facts["key_id"], None)
@@ -151,7 +151,3 @@ def _delete_rows(service: Service, tenant_id: str) -> None:
 def _execute(service: Service, statement: sa.Update | sa.Delete) -> int:
     with service.database.write() as connection:
         return connection.execute(statement).rowcount
-
-
-def _update_tenant(change: Change, **values: object) -> None:
-    change.execute(tenants.update().where(tenants.c.id == change.tenant.id).values(values))

@@ -10,7 +10,7 @@ from outlade.service.ledger import Change, changing
 from outlade.service.refusals import ConflictError
 from outlade.service.regions import allowed_regions, require_allowed
 from outlade.service.runtime import Service
-from outlade.service.schema import Row, jobs, pins, tenants
+from outlade.service.schema import Row, jobs, pins
 from outlade.service.tenants import checked_fallbacks, get_tenant
 from outlade.service.transitions import (
     InterruptedWorkError,
@@ -44,7 +44,7 @@ def set_policy(service: Service, caller: Caller, name: str, fallbacks: Sequence[
                 "Fail over to its home first, and let its jobs there finish or cancel them.",
             )
         former = sorted({*tenant.former_regions, *dropped})
-        _update_tenant(change, fallback_regions=kept, former_regions=former)
+        change.update_tenant(fallback_regions=kept, former_regions=former)
         change.audit("region_policy_changed", None, caller.key_id, None, fallback_regions=kept)
     return get_tenant(service, name)
 
@@ -57,7 +57,7 @@ def fail_over(
     service.region(region)
     with changing(service, get_tenant(service, name).id) as change:
         require_allowed(allowed_regions(change.tenant), region)
-        _update_tenant(change, region=region)
+        change.update_tenant(region=region)
         elsewhere = [job for job in _unfinished(change) if job.region != region]
         done = Failover(
             tenant=name,
@@ -97,7 +97,3 @@ def _move(change: Change, job_id: str, region: str) -> None:
         "interrupted", "The job was moved to another region.", "Retry the job."
     )
     fail_attempt(change, job, error, job.stage)
-
-
-def _update_tenant(change: Change, **values: object) -> None:
-    change.execute(tenants.update().where(tenants.c.id == change.tenant.id).values(values))

@@ -44,6 +44,10 @@ class Change:
     def execute(self, statement: sa.Executable, parameters: Any = None) -> sa.CursorResult[Any]:
         return self.connection.execute(statement, parameters)
 
+    def update_tenant(self, **values: object) -> None:
+        """`self.tenant` stays as it was when the change began."""
+        self.execute(tenants.update().where(tenants.c.id == self.tenant.id).values(values))
+
     def audit(
         self,
         event_type: str,

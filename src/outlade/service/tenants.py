@@ -89,7 +89,7 @@ def change_tenant(service: Service, name: str, key_id: str, **settings: bool | i
             "Give a lower number, or raise tenant_running under [service].",
         )
     with changing(service, get_tenant(service, name).id) as change:
-        change.execute(tenants.update().where(tenants.c.id == change.tenant.id).values(settings))
+        change.update_tenant(**settings)
         change.audit("tenant_changed", None, key_id, None, **settings)
     return get_tenant(service, name)
 

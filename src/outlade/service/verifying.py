@@ -1,6 +1,5 @@
 """Verifying what someone hands in: a package, a file with its envelope, or a file alone."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 
 from outlade.errors import InputError, file_errors
 from outlade.evidence.names import folded, stays_inside
+from outlade.evidence.output import sha256_of
 from outlade.evidence.trust import Trust, parse_fingerprint
 from outlade.evidence.verdict import Problem, Verification
 from outlade.service import children, console_children
@@ -112,8 +112,7 @@ def _job_that_made(service: Service, caller: Caller, upload: Upload) -> str | No
     """The first within the caller's reach; one that gave these bytes this name, if any did."""
     if caller.role == "operator" or caller.tenant is None:
         return None
-    with upload.path.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    sha256 = sha256_of(upload.path)
     query = WITH_TENANT.where(
         files.c.job_id == jobs.c.id, files.c.sha256 == sha256, files.c.listed, caller.reaches(jobs)
     ).order_by(files.c.name != upload.name, jobs.c.id)

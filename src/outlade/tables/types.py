@@ -44,6 +44,11 @@ class ColumnType(StrEnum):
     MIXED = "mixed"
 
 
+DATED = (ColumnType.DATE, ColumnType.DATETIME, ColumnType.TIMESTAMP)
+FRACTIONAL = (ColumnType.DECIMAL, ColumnType.FLOAT)
+WHOLE_SECONDS = len("2026-10-25T00:30:00")
+"""Where the fraction starts in a datetime or timestamp of an ordinary year."""
+
 _NATIVE = {
     ColumnType.INTEGER: pa.int64(),
     ColumnType.FLOAT: pa.float64(),

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from outlade.errors import InputError
+from outlade.tables.types import WHOLE_SECONDS
 
 _DAY = 86_400
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_WHOLE_SECONDS = len("2026-10-25T00:30:00")
 
 
 @cache
@@ -45,11 +45,11 @@ def in_zone(array: pa.Array, zone: str) -> pa.Array:
     instants = array.filter(inside)
     if not len(instants):
         return array
-    whole = pc.utf8_slice_codeunits(instants, 0, _WHOLE_SECONDS)
+    whole = pc.utf8_slice_codeunits(instants, 0, WHOLE_SECONDS)
     seconds = whole.cast(pa.timestamp("s")).cast(pa.int64()).to_numpy()
     offsets = offsets_at(seconds, zone)
     clock = pa.array(seconds + offsets, pa.timestamp("s")).cast(pa.string())
-    fraction = pc.utf8_slice_codeunits(instants, _WHOLE_SECONDS, -1)
+    fraction = pc.utf8_slice_codeunits(instants, WHOLE_SECONDS, -1)
     distinct, positions = np.unique(offsets, return_inverse=True)
     suffix = pa.array(map(_spell_offset, distinct.tolist()), pa.string()).take(positions)
     shown = pc.binary_join_element_wise(

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from outlade.errors import CheckError, InputError, LimitError, file_errors
 from outlade.evidence.canonical import JsonObject, canonical_json
+from outlade.evidence.output import sha256_of
 
 FONTS_FOLDER = "fonts"
 MAX_FILES = 5_000
@@ -45,7 +46,7 @@ class Template:
 
     def require_unchanged(self) -> None:
         paths = (path for path in self.folder.rglob("*") if path.is_file())
-        found = {path.relative_to(self.folder).as_posix(): _sha256(path) for path in paths}
+        found = {path.relative_to(self.folder).as_posix(): sha256_of(path) for path in paths}
         if found != self.files:
             raise CheckError(
                 "template_changed",
@@ -109,8 +110,3 @@ def _named_files(source: Path, text: str, root: Path) -> Iterator[Path]:
 
 def _files_in(folder: Path) -> list[Path]:
     return [path for path in folder.rglob("[!.]*") if path.is_file()] if isdir(folder) else []  # noqa: PTH112
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

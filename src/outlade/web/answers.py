@@ -16,6 +16,7 @@ from fastapi.responses import StreamingResponse
 from outlade.errors import InputError
 from outlade.evidence.names import safe_stem
 from outlade.service.downloads import Download
+from outlade.service.inline import Answer
 from outlade.service.jobs import find_job
 from outlade.service.views import Job, get_job
 from outlade.web.calls import Call
@@ -58,6 +59,11 @@ def file_headers(name: str, sha256: str | None = None) -> dict[str, str]:
         headers["Repr-Digest"] = f"sha-256=:{base64.b64encode(bytes.fromhex(sha256)).decode()}:"
         headers["ETag"] = f'"{sha256}"'
     return headers
+
+
+def send_inline(answer: Answer) -> Response:
+    headers = file_headers(answer.file.name, answer.file.sha256)
+    return Response(answer.data, headers={**headers, "Outlade-Job": answer.job_id})
 
 
 def send_download(call: Call, download: Download) -> Response:

@@ -12,9 +12,8 @@ from pydantic import Field
 from outlade.errors import PassingError, file_errors
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import Contents, Notice, Provenance
-from outlade.evidence.output import FolderOutput
+from outlade.evidence.output import FolderOutput, sha256_of
 from outlade.intake.options import DateOrder, DecimalMark, ReadOptions, Totals, bad_option
-from outlade.intake.origin import sha256_of
 from outlade.intake.request import REJECTED, REPORT, Rendering
 from outlade.isolate.pool import Cancelled
 from outlade.pipeline.intake import ImportWork, plan_import, schema_of_table

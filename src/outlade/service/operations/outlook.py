@@ -43,7 +43,7 @@ class Outlook:
         return len(recent) * 60 / span
 
     def units_per_second(self, job: Pending) -> float | None:
-        return progress_rate(job, self.scene.now, self.window) if job.stage == "render" else None
+        return progress_rate(job, self.window) if job.stage == "render" else None
 
     @cached_property
     def _line_ends(self) -> dict[tuple[Queue, str], float]:

@@ -70,7 +70,7 @@ def seconds_left(job: Pending, pace: Pace | None, now: float, window: float) -> 
     return max(expected - elapsed, elapsed / 4)
 
 
-def progress_rate(job: Pending, now: float, window: float) -> float | None:
+def progress_rate(job: Pending, window: float) -> float | None:
     """Units a second in the current stage, once its count has been watched for a window."""
     if not job.marks or (last := job.marks[-1]).stage != job.stage or not last.done:
         return None
@@ -98,7 +98,7 @@ def last_moved(job: Pending) -> float:
 def _whole_by_progress(job: Pending, now: float, window: float) -> float | None:
     if job.stage != "render" or job.running_since is None:
         return None
-    if not (rate := progress_rate(job, now, window)) or not (last := job.marks[-1]).total:
+    if not (rate := progress_rate(job, window)) or not (last := job.marks[-1]).total:
         return None
     return max(last.at + (last.total - last.done) / rate, now) - job.running_since
 

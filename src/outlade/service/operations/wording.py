@@ -6,6 +6,7 @@ from pathlib import Path
 
 from outlade.config.alerts import AlertSettings
 from outlade.evidence.canonical import JsonObject
+from outlade.progress import counted
 from outlade.service.identifiers import optional_time_text, time_text
 from outlade.service.operations.findings import Finding
 from outlade.service.operations.outlook import Outlook, unit_of, units_left
@@ -58,7 +59,7 @@ def describe(
 ) -> JsonObject:
     """It names one tenant, and no job of another's, so erasing that tenant takes all of it."""
     words = {"region": finding.region, "stage": finding.stage, "error": finding.error_code}
-    words |= {"jobs": _counted(len(finding.jobs), "job"), "most": str(settings.max_workers)}
+    words |= {"jobs": counted(len(finding.jobs), "job"), "most": str(settings.max_workers)}
     action, undo = _commands(alert_id, finding, tenant, outlook, shell)
     return {
         "summary": _SUMMARIES[finding.reason].format(**words),
@@ -108,9 +109,9 @@ def _of_jobs(finding: Finding, outlook: Outlook) -> JsonObject:
     left = {job.id: job for job in (*finding.jobs, *line)}.values()
     left_here = [job for job in left if (job.tenant_id, job.lane) == (lead.tenant_id, lead.lane)]
     oldest = min([*line, *left_here], key=lambda job: job.accepted_at)
-    work, unit = _counted(len(left_here), "job"), unit_of(lead.lane)
+    work, unit = counted(len(left_here), "job"), unit_of(lead.lane)
     if units := sum(map(units_left, left_here)):
-        work += f", about {_counted(units, unit)}"
+        work += f", about {counted(units, unit)}"
     rate = f"{outlook.jobs_per_minute(lead.lane):,.0f} completed a minute"
     if (moving := outlook.units_per_second(lead)) is not None and unit == "row":
         rate += f"; this job {moving:,.1f} rows a second"
@@ -162,7 +163,3 @@ def _commands(
 
 def _line_of(lead: Pending, outlook: Outlook) -> list[Pending]:
     return [job for job in outlook.scene.pending if job.tenant_id == lead.tenant_id]
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

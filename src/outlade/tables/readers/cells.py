@@ -4,10 +4,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from outlade.tables.text import is_ordinary
-from outlade.tables.types import Column, ColumnType
+from outlade.tables.types import WHOLE_SECONDS, Column, ColumnType
 from outlade.tables.writers.markup import join_parts
 
-_WHOLE_SECONDS = len("2026-10-25T00:30:00")
 _OFFSET = len("+01:00")
 
 
@@ -32,9 +31,9 @@ def _in_utc(text: pa.Array) -> pa.Array:
     if not zoned.true_count:
         return text
     shown = text.filter(zoned)
-    clock = pc.utf8_slice_codeunits(shown, 0, _WHOLE_SECONDS)
+    clock = pc.utf8_slice_codeunits(shown, 0, WHOLE_SECONDS)
     instants = join_parts([clock, pc.utf8_slice_codeunits(shown, -_OFFSET)])
     utc = instants.cast(pa.timestamp("s", "UTC")).cast(pa.timestamp("s")).cast(pa.string())
-    fraction = pc.utf8_slice_codeunits(shown, _WHOLE_SECONDS, -_OFFSET)
+    fraction = pc.utf8_slice_codeunits(shown, WHOLE_SECONDS, -_OFFSET)
     stored = join_parts([pc.binary_replace_slice(utc, 10, 11, "T"), fraction, "Z"])
     return pc.replace_with_mask(text, zoned, stored)

@@ -13,10 +13,9 @@ from outlade.tables.guard import unguard
 from outlade.tables.parallel import map_ahead
 from outlade.tables.readers.cells import require, stored_values
 from outlade.tables.table import RenderOptions
-from outlade.tables.types import Column, ColumnType, storage_schema
+from outlade.tables.types import FRACTIONAL, Column, storage_schema
 
 _BLOCK_BYTES = 1 << 20
-_FRACTIONAL = (ColumnType.DECIMAL, ColumnType.FLOAT)
 
 
 def read_csv(
@@ -43,7 +42,7 @@ def _whole_rows(file: IO[bytes], at_least: int) -> bytes:
 def _batch(columns: tuple[Column, ...], options: RenderOptions, block: bytes) -> pa.RecordBatch:
     arrays = []
     for text, column in zip(_fields(block, len(columns), options), columns, strict=True):
-        if options.decimal_comma and column.type in _FRACTIONAL:
+        if options.decimal_comma and column.type in FRACTIONAL:
             # Beside decimal commas, a point would be read as a thousands separator.
             require(not pc.match_substring(text, ".").true_count, column)
             text = pc.replace_substring(text, ",", ".")

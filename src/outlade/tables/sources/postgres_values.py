@@ -13,7 +13,7 @@ import pyarrow.csv
 from outlade.evidence.manifest import Notice
 from outlade.tables.sources.spelling import json_float, json_text, spell_binary, spell_year
 from outlade.tables.text import rewrite, text_buffers
-from outlade.tables.types import Column, ColumnType, storage_schema
+from outlade.tables.types import DATED, Column, ColumnType, storage_schema
 
 CHUNK_START = b"-\n"
 """A line to skip. Arrow would drop a byte order mark that starts a chunk's first value."""
@@ -44,7 +44,6 @@ BUILT_IN = {
     for oid in oids
 }
 
-_DATED = (ColumnType.DATE, ColumnType.DATETIME, ColumnType.TIMESTAMP)
 _ARRAY_ITEM = re.compile(r'"((?:[^"\\]+|\\.)*+)"|[^,{}]+|[{}]', re.DOTALL)
 _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
 _BRACKETS = {"{": "[", "}": "]", "NULL": "null"}
@@ -85,7 +84,7 @@ class Decoder:
         return [Notice("array_rebased", message.format(name)) for name in sorted(self._rebased)]
 
     def _stored(self, column: Column, array: pa.Array) -> pa.Array:
-        if column.type in _DATED:
+        if column.type in DATED:
             return _dated(array, column.type)
         if column.type is ColumnType.BINARY:
             return rewrite(array, array.is_valid(), _base64)
@@ -146,7 +145,7 @@ _ITEM_AS_JSON: dict[ColumnType, Callable[[str], str]] = {
     ColumnType.FLOAT: lambda text: json_float(float(text)),
     ColumnType.BOOLEAN: lambda text: json.dumps(text == "t"),
     ColumnType.BINARY: lambda text: json_text(_base64(text)),
-    **dict.fromkeys(_DATED, lambda text: json_text(_spell_dated(text))),
+    **dict.fromkeys(DATED, lambda text: json_text(_spell_dated(text))),
 }
 
 

@@ -17,7 +17,7 @@ from outlade.tables.guard import guard
 from outlade.tables.parallel import map_ahead
 from outlade.tables.table import RenderOptions, Table, Written
 from outlade.tables.text import column_text, holds_any, joined_bytes
-from outlade.tables.types import Column, ColumnType
+from outlade.tables.types import FRACTIONAL, Column, ColumnType
 from outlade.tables.writers.datapackage import (
     DATAPACKAGE,
     allowing_blank_rows,
@@ -27,7 +27,6 @@ from outlade.tables.writers.datapackage import (
 )
 
 _BOM = "\ufeff"
-_FRACTIONAL = (ColumnType.DECIMAL, ColumnType.FLOAT)
 _FREE_TEXT = frozenset(
     {ColumnType.TEXT, ColumnType.MIXED, ColumnType.JSON, ColumnType.ARRAY, ColumnType.BINARY}
 )
@@ -113,7 +112,7 @@ def _encode(columns: tuple[Column, ...], options: RenderOptions, batch: pa.Recor
             if options.csv_profile == "spreadsheet":
                 text, guarded[column.name] = guard(text, column.type)
             text = _quote(text, options.delimiter)
-        elif column.type in _FRACTIONAL and options.decimal_comma:
+        elif column.type in FRACTIONAL and options.decimal_comma:
             text = _quote(pc.replace_substring(text, ".", ","), options.delimiter)
         elif not fits_standard_type(array, column):
             nonstandard.add(column.name)

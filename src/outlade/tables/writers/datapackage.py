@@ -11,7 +11,7 @@ from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import FileRecord
 from outlade.tables.table import RenderOptions, Table
 from outlade.tables.text import is_ordinary, text_buffers
-from outlade.tables.types import Column, ColumnType
+from outlade.tables.types import DATED, Column, ColumnType
 
 DATAPACKAGE = "datapackage.json"
 
@@ -29,13 +29,12 @@ _FIELD_TYPES: dict[ColumnType, JsonObject] = {
     ColumnType.ARRAY: {"type": "array"},
 }
 _STRING: JsonObject = {"type": "string"}
-_DATED = (ColumnType.DATE, ColumnType.DATETIME, ColumnType.TIMESTAMP)
 _NONSTANDARD = {ColumnType.TIME: "^24", ColumnType.INTERVAL: "-"}
 
 
 def fits_standard_type(array: pa.Array, column: Column) -> bool:
     """False if a cell is one that Table Schema's type lacks, such as the date `infinity`."""
-    if column.type in _DATED:
+    if column.type in DATED:
         offsets, data = text_buffers(array)
         first_bytes = data.take(offsets[:-1][offsets[1:] > offsets[:-1]]).tobytes()
         return first_bytes.isdigit() or not is_ordinary(array).false_count

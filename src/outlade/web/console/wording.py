@@ -9,6 +9,7 @@ from typing import Any
 from markupsafe import Markup
 
 from outlade.errors import OutladeError
+from outlade.progress import counted
 
 KINDS = {
     "export": "Export",
@@ -79,10 +80,6 @@ _REMEDIES = {
 
 def number(value: float | None) -> str:
     return "–" if value is None else f"{value:,.0f}"
-
-
-def counted(value: int, noun: str) -> str:
-    return f"{value:,} {noun}" if value == 1 else f"{value:,} {noun}s"
 
 
 def size(count: float | None) -> str:

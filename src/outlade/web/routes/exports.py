@@ -10,7 +10,7 @@ from outlade.service.kinds import export
 from outlade.service.paging import Page
 from outlade.service.requests import ExportRequest
 from outlade.service.views import Job
-from outlade.web.answers import A_FILE, accepted, file_headers, send_download
+from outlade.web.answers import A_FILE, accepted, send_download, send_inline
 from outlade.web.calls import Call, CurrentCall, KeyedRoute
 
 router = APIRouter(prefix="/v1", route_class=KeyedRoute, tags=["Exports"])
@@ -27,8 +27,7 @@ def _submit(call: Call, body: ExportRequest) -> Response | str:
     service, caller = call.service, call.caller
     outcome = export.submit(service, caller, body, call.idempotency_key, as_job=call.prefers_job)
     if isinstance(outcome, Answer):
-        headers = file_headers(outcome.file.name, outcome.file.sha256)
-        return Response(outcome.data, headers={**headers, "Outlade-Job": outcome.job_id})
+        return send_inline(outcome)
     if call.idempotency_key and (replay := open_inline(service, caller, outcome)):
         response = send_download(call, replay)
         response.headers["Outlade-Job"] = outcome

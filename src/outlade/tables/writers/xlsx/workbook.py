@@ -11,7 +11,7 @@ import isal
 
 from outlade.evidence.manifest import Notice
 from outlade.evidence.output import FileWriter, Output
-from outlade.progress import Progress
+from outlade.progress import Progress, counted
 from outlade.tables.chunks import even_chunks
 from outlade.tables.parallel import map_ahead
 from outlade.tables.snapshot import Snapshot
@@ -176,6 +176,6 @@ def _notices(name: str, table: str, sheets: list[Sheet], tally: _Tally) -> Itera
             yield Notice("xlsx_column_as_text", f"{place} is text, with every digit: {reason}")
         elif cells := tally.as_text[index]:
             what = "date or time" if timed else "number"
-            counted = f"{cells:,} {'cell' if cells == 1 else 'cells'}"
-            message = f"{place} has {counted} as text, where Excel has no exact {what}."
+            reason = f"where Excel has no exact {what}."
+            message = f"{place} has {counted(cells, 'cell')} as text, {reason}"
             yield Notice("xlsx_cells_as_text", message)

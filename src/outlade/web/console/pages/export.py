@@ -11,7 +11,7 @@ from outlade.service.previews import make_preview
 from outlade.service.requests import ExportRequest
 from outlade.service.row_previews import first_rows
 from outlade.service.thumbnails import preview_pictures
-from outlade.web.answers import file_headers
+from outlade.web.answers import send_inline
 from outlade.web.console.pages.batches import offered_templates
 from outlade.web.console.pages.parameters import typed_parameters
 from outlade.web.console.visits import CurrentVisit, Form, Visit, checked, console_router
@@ -73,8 +73,7 @@ def _submit(visit: Visit, request: ExportRequest) -> Response:
     outcome = export.submit(visit.service, visit.caller, request)
     if not isinstance(outcome, Answer):
         return visit.go_to(f"/jobs/{outcome}")
-    headers = file_headers(outcome.file.name, outcome.file.sha256)
-    return Response(outcome.data, headers={**headers, "Outlade-Job": outcome.job_id})
+    return send_inline(outcome)
 
 
 def _preview(visit: Visit, request: ExportRequest) -> Response:
