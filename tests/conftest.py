@@ -56,3 +56,12 @@ def mariadb():
 
     with running_mariadb() as server:
         yield server
+
+
+@pytest.fixture
+def embedded(request, tmp_path):
+    """A new installation, for what does not depend on the set-up."""
+    from tests.support.service import installed
+
+    with installed(request, "embedded", tmp_path) as made:
+        yield made

@@ -20,7 +20,8 @@ from outlade.service.schema import artifacts, jobs
 from outlade.service.sweep import sweep
 from outlade.service.tenants import ensure_tenant
 from tests.support.postgres import running_postgres
-from tests.support.service import Installation, Process, Source, wait_for
+from tests.support.service import Installation, Process, Source
+from tests.support.waiting import wait_for
 
 REPORTS = 16
 REPORT_ROWS = 10_000

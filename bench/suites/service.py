@@ -15,8 +15,9 @@ from typing import Any
 from bench.harness import Figure, within
 from bench.peers.bare_export import QUERY
 from tests.support.postgres import running_postgres
-from tests.support.service import Installation, Source, wait_for
+from tests.support.service import Installation, Source
 from tests.support.tools import ROOT, free_port
+from tests.support.waiting import wait_for
 
 SMALL_ROWS = 300
 JOB_ROWS = 18_240

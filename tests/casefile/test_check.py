@@ -9,7 +9,8 @@ from PIL import Image
 from outlade.casefile import assembly, flatten
 from outlade.typeset.objects import PdfFile
 from tests.support import casefiles as make
-from tests.support.casefiles import new_pdf, refused, save
+from tests.support.casefiles import new_pdf, save
+from tests.support.refusals import refused
 
 
 @pytest.fixture

@@ -15,8 +15,9 @@ from outlade.casefile.pixels import thumbnail
 from outlade.casefile.request import Document
 from outlade.pipeline.dry_run import dry_run
 from tests.support import casefiles as make
-from tests.support.casefiles import SECRET, bundle, codes, new_pdf, plain, read, refused, save, show
+from tests.support.casefiles import SECRET, bundle, codes, new_pdf, plain, read, save, show
 from tests.support.pdf import page_image, poppler_pages
+from tests.support.refusals import refused
 from tests.support.tools import run_outlade
 
 

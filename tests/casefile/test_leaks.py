@@ -5,7 +5,8 @@ import pytest
 from pikepdf import Array, Dictionary, Name
 
 from tests.support import casefiles as make
-from tests.support.casefiles import SECRET, bundle, new_pdf, read, refused, save, show
+from tests.support.casefiles import SECRET, bundle, new_pdf, read, save, show
+from tests.support.refusals import refused
 
 ROUTES = []
 

@@ -20,8 +20,9 @@ from outlade.pipeline.merge import MergeWork
 from outlade.pipeline.stages import render_checked
 from outlade.progress import no_progress
 from tests.support import casefiles as make
-from tests.support.casefiles import bundle, codes, new_pdf, plain, read, refused, save
+from tests.support.casefiles import bundle, codes, new_pdf, plain, read, save
 from tests.support.pdf import page_image, poppler_pages
+from tests.support.refusals import refused
 from tests.support.tools import run_outlade, run_tool
 
 

@@ -11,8 +11,9 @@ from outlade.casefile.numbering import section_codes
 from outlade.casefile.request import Bates, Document
 from outlade.pipeline.merge import MergeWork
 from tests.support import casefiles as make
-from tests.support.casefiles import bundle, first_lines, new_pdf, plain, read, refused, save
+from tests.support.casefiles import bundle, first_lines, new_pdf, plain, read, save
 from tests.support.pdf import page_image, page_words, poppler_pages
+from tests.support.refusals import refused
 from tests.support.tools import run_outlade, run_tool
 
 

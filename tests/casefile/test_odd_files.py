@@ -16,8 +16,9 @@ from outlade.pipeline.merge import MergeWork
 from outlade.pipeline.stages import render_checked
 from outlade.progress import no_progress
 from tests.support import casefiles as make
-from tests.support.casefiles import codes, refused, show
+from tests.support.casefiles import codes, show
 from tests.support.pdf import poppler_pages
+from tests.support.refusals import refused
 
 FORM = b"/Subtype/Form/BBox[0 0 595 842]/Resources<</Font<</F1 7 0 R>>>>"
 JUNK = b" a b c d e f g h i j"

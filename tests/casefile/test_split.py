@@ -17,8 +17,9 @@ from outlade.casefile.request import Document, SplitRule, parse_size
 from outlade.pipeline.split import SplitWork
 from tests.support import casefiles as make
 from tests.support.authority import CertificateAuthority, write_signing_config
-from tests.support.casefiles import bundle, first_lines, new_pdf, parts, plain, read, refused, save
+from tests.support.casefiles import bundle, first_lines, new_pdf, parts, plain, read, save
 from tests.support.packages import zip_of
+from tests.support.refusals import refused
 from tests.support.tools import run_outlade, run_tool
 
 

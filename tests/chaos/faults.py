@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from tests.chaos.cluster import LEASE_SECONDS
-from tests.support.service import PATIENCE_SECONDS
+from tests.support.waiting import PATIENCE_SECONDS
 
 
 def kill_worker(cluster, random):

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from tests.support.service import PATIENCE_SECONDS, blank_pdf
+from tests.support.service import blank_pdf
+from tests.support.waiting import PATIENCE_SECONDS
 
 _KINDS = {"inline": 2, "export": 5, "batch": 1, "merge": 2, "split": 2}
 _FORMATS = (["csv"], ["csv", "xlsx"], ["csv", "pdf"], ["csv", "jsonl", "parquet"])

@@ -11,7 +11,7 @@ from tests.chaos import checks
 from tests.chaos.cluster import LEASE_SECONDS, running_cluster
 from tests.chaos.faults import EMBEDDED_FAULTS, FAULTS
 from tests.chaos.orders import Application, add_tenant, make_order
-from tests.support.service import wait_for
+from tests.support.waiting import wait_for
 
 _JOBS_PER_ROUND = 25
 _TENANTS = 5

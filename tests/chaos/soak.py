@@ -9,7 +9,7 @@ import psutil
 
 from tests.chaos.cluster import running_cluster
 from tests.chaos.orders import Application, add_tenant, make_order
-from tests.support.service import wait_for
+from tests.support.waiting import wait_for
 
 WAVES = 6
 # Pools of threads, connections and children fill as the load happens to ask for them.

@@ -15,8 +15,9 @@ from playwright.sync_api import expect
 import outlade
 from outlade.pipeline.sample import SAMPLE_ROWS, contracts
 from tests.support.browser import running_chromium
-from tests.support.service import csv_rows, wait_for
+from tests.support.service import csv_rows
 from tests.support.tools import OUTLADE, ROOT, free_port
+from tests.support.waiting import wait_for
 
 (COMMANDS,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "client.md").read_text(), re.S)
 

@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 from playwright.sync_api import expect
 
 from tests.console.support import MARKUP
-from tests.support.service import installed, wait_for
+from tests.support.service import installed
+from tests.support.waiting import wait_for
 
 
 def test_an_alert_and_its_command_appear_beside_backlog_and_percentiles(

@@ -3,14 +3,13 @@
 import zipfile
 
 import openpyxl
-import pytest
 
-from outlade import OutladeError
 from outlade.evidence.output import FolderOutput
 from outlade.intake.options import ReadOptions
 from outlade.intake.request import Rendering
 from outlade.intake.values import read_rows
 from outlade.pipeline.intake import TableRead, plan_import
+from tests.support.refusals import refused
 
 
 def read(path, schema=None, **options):
@@ -29,9 +28,8 @@ def read(path, schema=None, **options):
 
 
 def refusal(code, path, schema=None, **options):
-    with pytest.raises(OutladeError) as caught:
+    with refused(code) as caught:
         read(path, schema, **options)
-    assert caught.value.code == code, caught.value
     return str(caught.value)
 
 

@@ -11,6 +11,7 @@ import pytest
 from outlade.errors import InputError, LimitError, PassingError
 from outlade.isolate.pool import Cancelled, Pool
 from tests.support.tools import ROOT
+from tests.support.waiting import wait_for
 
 
 def refuse():
@@ -103,10 +104,7 @@ def test_a_busy_child_exits_when_its_parent_is_killed():
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as parent:
         child = psutil.Process(int(parent.stdout.readline()))
         parent.send_signal(signal.SIGKILL)
-    deadline = time.monotonic() + 30
-    while is_working(child):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+    wait_for(lambda: not is_working(child), "the child to end", seconds=30)
 
 
 def is_working(process):

@@ -13,7 +13,8 @@ from outlade.service.kinds import export
 from outlade.service.requests import ExportRequest
 from outlade.service.sweep import sweep
 from outlade.service.tenants import ensure_tenant
-from tests.support.service import Source, blank_pdf, csv_rows, installed, refusal, wait_for
+from tests.support.service import Source, blank_pdf, csv_rows, installed, refusal
+from tests.support.waiting import wait_for
 
 EXPORT = {"datasets": ["contracts"]}
 

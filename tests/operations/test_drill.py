@@ -16,10 +16,10 @@ from tests.support.authority import issue
 from tests.support.service import (
     WEBHOOK_SECRET,
     Installation,
-    wait_for,
     webhook_receiver,
 )
 from tests.support.tools import OUTLADE, ROOT
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.timeout(600)
 CSV, PDF = ({"datasets": ["contracts"], "formats": [format]} for format in ("csv", "pdf"))

@@ -16,10 +16,10 @@ from tests.support.service import (
     Desk,
     installed,
     refusal,
-    wait_for,
     webhook_receiver,
 )
 from tests.support.tools import ROOT, run_tool
+from tests.support.waiting import wait_for
 
 CSV = {"datasets": ["contracts"]}
 RULES = ROOT / "deploy" / "prometheus-rules.yml"

@@ -26,8 +26,9 @@ from outlade.service.sweep import sweep
 from outlade.service.worker import TASKS
 from outlade.templates import SAMPLE_TEMPLATE
 from outlade.web.answers import retry_after
-from tests.support.service import WEBHOOK_SECRET, Desk, wait_for
+from tests.support.service import WEBHOOK_SECRET, Desk
 from tests.support.tools import free_port, run_outlade
+from tests.support.waiting import wait_for
 
 PAGER = {"webhooks": {"pager": {"url": "http://127.0.0.1:9/", "secret": WEBHOOK_SECRET}}}
 

@@ -17,13 +17,6 @@ def installation(request, setup, tmp_path):
         yield made
 
 
-@pytest.fixture
-def embedded(request, tmp_path):
-    """A new one, for what does not depend on the set-up."""
-    with installed(request, "embedded", tmp_path) as made:
-        yield made
-
-
 @pytest.fixture(scope="session")
 def shared(request, setup, tmp_path_factory):
     """One with a server and a worker running. Each test keeps to tenants of its own."""

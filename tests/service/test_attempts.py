@@ -10,7 +10,8 @@ from outlade.service.requests import ExportRequest
 from outlade.service.runner import run_job
 from outlade.service.sweep import sweep
 from tests.support.authority import CertificateAuthority
-from tests.support.service import Desk, csv_rows, wait_for
+from tests.support.service import Desk, csv_rows
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import psutil
 import pytest
 
 from tests.support.batches import configure, expected_texts, notes, texts
-from tests.support.service import installed, wait_for
+from tests.support.service import installed
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture(scope="module")

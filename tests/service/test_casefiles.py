@@ -7,7 +7,8 @@ from urllib.parse import quote
 
 import pypdf
 
-from tests.support.service import blank_pdf, refusal, wait_for
+from tests.support.service import blank_pdf, refusal
+from tests.support.waiting import wait_for
 
 
 def upload(api, widths, name="exhibit.pdf"):

@@ -9,8 +9,9 @@ from standardwebhooks import Webhook
 
 from outlade.service.courier import Courier
 from outlade.service.jobs import cancel_job
-from tests.support.service import WEBHOOK_SECRET, Desk, wait_for, webhook_receiver
+from tests.support.service import WEBHOOK_SECRET, Desk, webhook_receiver
 from tests.support.tools import free_port
+from tests.support.waiting import wait_for
 
 QUICKLY = {"delivery_retry_seconds": 0.01, "delivery_attempts": 3}
 

@@ -18,7 +18,8 @@ from outlade.service.refusals import ConflictError
 from outlade.service.runner import run_job
 from outlade.service.schema import metadata
 from outlade.service.sweep import sweep
-from tests.support.service import Desk, blank_pdf, refusal, wait_for
+from tests.support.service import Desk, blank_pdf, refusal
+from tests.support.waiting import wait_for
 
 # Byte 121 of the index is the checkpointer's lock (sqlite.org/walformat.html).
 HOLD_CHECKPOINT_LOCK = """

@@ -12,8 +12,9 @@ import pypdf
 import pytest
 
 from outlade.service.tenants import change_tenant
-from tests.support.service import csv_rows, refusal, wait_for
+from tests.support.service import csv_rows, refusal
 from tests.support.tools import run_tool
+from tests.support.waiting import wait_for
 
 CONTRACTS = {"datasets": ["contracts"]}
 

@@ -14,7 +14,8 @@ from outlade.service.jobs import cancel_job, hold_job, read_envelope, retry_job
 from outlade.service.links import link_caller
 from outlade.service.refusals import ForbiddenError, GoneError
 from outlade.service.sweep import sweep
-from tests.support.service import refusal, wait_for
+from tests.support.service import refusal
+from tests.support.waiting import wait_for
 
 DAY = 86_400
 

@@ -9,7 +9,8 @@ import time
 import psutil
 import pytest
 
-from tests.support.service import WEBHOOK_SECRET, installed, wait_for, webhook_receiver
+from tests.support.service import WEBHOOK_SECRET, installed, webhook_receiver
+from tests.support.waiting import wait_for
 
 LEASE = 3
 

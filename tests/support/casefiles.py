@@ -3,16 +3,12 @@
 import random
 import re
 import zlib
-from contextlib import contextmanager
 from pathlib import Path
 
 import pikepdf
 import pypdf
-import pytest
 from pikepdf import Array, Dictionary, Name, String
 from pypdf.generic import ArrayObject, DictionaryObject, IndirectObject, StreamObject
-
-from outlade.errors import OutladeError
 
 A4 = [0, 0, 595, 842]
 SECRET = "WITHHELD"
@@ -298,11 +294,3 @@ def parts(result):
 
 def codes(result):
     return {notice.code for notice in result.notices}
-
-
-@contextmanager
-def refused(code, *words):
-    with pytest.raises(OutladeError) as caught:
-        yield caught
-    assert caught.value.code == code, caught.value
-    assert all(word in str(caught.value) for word in words), caught.value

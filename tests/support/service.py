@@ -33,8 +33,8 @@ from outlade.service.startup import open_service
 from outlade.service.views import get_job
 from outlade.service.worker import Worker
 from tests.support.tools import OUTLADE, run_outlade
+from tests.support.waiting import PATIENCE_SECONDS, wait_for
 
-PATIENCE_SECONDS = 120
 SETUPS = ("embedded", "postgres-s3")
 FINISHED = ("succeeded", "failed", "cancelled", "expired")
 WEBHOOK_SECRET = "whsec_" + "dGVzdC1zZWNyZXQtb2YtdGhlLXdlYmhvb2s="
@@ -63,15 +63,6 @@ DATASETS = {
     },
     "broken": {"query": "select 1 / (n - 3) as n from generate_series(1, 5) n", "shared": True},
 }
-
-
-def wait_for(condition, what="the condition"):
-    """The condition's first true value."""
-    deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.02
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(pause := min(pause * 1.3, 0.25))
-    return value
 
 
 def csv_rows(data):

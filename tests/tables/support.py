@@ -2,12 +2,10 @@
 
 import re
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import psycopg
-import pytest
 
-from outlade.errors import OutladeError
 from outlade.pipeline.rows import open_rows
 
 _FIELD = re.compile(r'(?:"((?:[^"]|"")*)"|([^",\r\n]*))(,|\r\n)')
@@ -85,12 +83,3 @@ def csv_cells(data):
         position = match.end()
     assert not row
     return rows
-
-
-@contextmanager
-def refused(code, words=""):
-    with pytest.raises(OutladeError) as caught:
-        yield caught
-    assert caught.value.code == code, caught.value
-    assert words in str(caught.value)
-    assert caught.value.remedy

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 
 import outlade
-from tests.tables.support import captured, codes_of, refused, rows_of, types_of
+from tests.support.refusals import refused
+from tests.tables.support import captured, codes_of, rows_of, types_of
 
 MOMENT = datetime(2026, 10, 25, 0, 30, 0, 250000, UTC)
 WIDE = "1" * 40 + "." + "2" * 30

@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 
 import pyarrow.parquet
 import pytest
@@ -18,8 +17,9 @@ from python_calamine import CalamineWorkbook
 import outlade
 from outlade.pipeline.sample import contracts, write_sample_database
 from tests.support.pdf import poppler_pages
+from tests.support.refusals import refused
 from tests.support.tools import OUTLADE, run_outlade
-from tests.tables.support import refused
+from tests.support.waiting import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -167,19 +167,12 @@ def test_a_signal_cancels_the_query_after_progress_was_shown(postgresql, tmp_pat
         assert run.stderr.readline().startswith("capture")
         sleeping = "select 1 from pg_stat_activity where wait_event = 'PgSleep'"
         sleeping += " and datname = current_database()"
-        wait_for(lambda: postgresql.run(sleeping))
+        wait_for(lambda: postgresql.run(sleeping), seconds=30)
         run.send_signal(number)
         assert "Stopped" in run.stderr.read()
     assert run.returncode == 128 + number
     assert not list(tmp_path.iterdir())
-    wait_for(lambda: not postgresql.run(sleeping))
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    wait_for(lambda: not postgresql.run(sleeping), seconds=30)
 
 
 def test_an_ad_hoc_export_loads_nothing_that_it_does_not_use(sample, tmp_path):

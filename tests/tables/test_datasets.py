@@ -16,7 +16,8 @@ from outlade.pipeline.datasets import Catalog
 from outlade.pipeline.export import plan_export
 from outlade.pipeline.stages import render_checked
 from outlade.tables.table import Table
-from tests.tables.support import captured, refused, rows_of, types_of
+from tests.support.refusals import refused
+from tests.tables.support import captured, rows_of, types_of
 
 CONFIG = """
 [sources.app]

@@ -2,7 +2,8 @@ import pytest
 
 import outlade
 from tests.support.mariadb import PASSWORD
-from tests.tables.support import captured, codes_of, refused, rows_of, types_of
+from tests.support.refusals import refused
+from tests.tables.support import captured, codes_of, rows_of, types_of
 
 LONG = "123456789012.123456789012345678901234567890"
 VALUES = [

@@ -4,8 +4,9 @@ import pytest
 
 import outlade
 from tests.support.postgres import PASSWORD
+from tests.support.refusals import refused
 from tests.support.tools import free_port
-from tests.tables.support import captured, codes_of, refused, rows_of, types_of
+from tests.tables.support import captured, codes_of, rows_of, types_of
 
 LONG = "123456789012.123456789012345678901234567890"
 VALUES = [

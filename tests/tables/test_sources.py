@@ -18,7 +18,9 @@ from outlade.pipeline.export import plan_export
 from outlade.pipeline.rows import open_rows
 from outlade.pipeline.stages import render_checked
 from outlade.tables.sources.base import Query
-from tests.tables.support import captured, codes_of, csv_cells, refused, rows_of, types_of
+from tests.support.refusals import refused
+from tests.support.waiting import wait_for
+from tests.tables.support import captured, codes_of, csv_cells, rows_of, types_of
 
 ENDLESS = {
     "sqlite": "with recursive n(i) as (select 1 union all select i + 1 from n where i < 1e9)"
@@ -212,10 +214,8 @@ def test_limits_and_counts(numbers):
 
 
 def wait_until_idle(database):
-    deadline = time.monotonic() + 20
-    while database.kind in RUNNING and database.run(RUNNING[database.kind]):
-        assert time.monotonic() < deadline, "the query still runs on the server"
-        time.sleep(0.05)
+    if running := RUNNING.get(database.kind):
+        wait_for(lambda: not database.run(running), "the query to end on the server", seconds=20)
 
 
 def test_a_slow_query_is_cancelled_at_its_time_limit(database):

@@ -2,7 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.tables.support import captured, codes_of, refused, rows_of, types_of
+from tests.support.refusals import refused
+from tests.tables.support import captured, codes_of, rows_of, types_of
 
 KEPT = ["kept_as_stored"]
 

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 from outlade.tables.table import Table
-from tests.tables.support import refused, rows_of
+from tests.support.refusals import refused
+from tests.tables.support import rows_of
 
 STORED = Path(__file__).with_name("stored")
 
