@@ -88,3 +88,18 @@ def test_a_move_that_breaks_off_is_finished_by_the_next(embedded, later):
     assert (later.stored(), embedded.stored()) == (files, [])
     with pytest.raises(InputError, match="moved already"):
         move(embedded, later)
+
+
+def test_a_move_that_is_repeated_with_another_store_deletes_nothing(embedded, later):
+    desk = Desk(embedded)
+    desk.attempt(desk.submit())
+    files = embedded.stored()
+    assert files
+    stop(embedded)
+    later.configure(store=str(embedded.home / "service" / "store"))
+    move(embedded, later, keep=True)
+
+    later.configure()
+    with pytest.raises(InputError, match="but the installation's is"):
+        move(embedded, later)
+    assert embedded.stored() == files

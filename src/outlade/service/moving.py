@@ -17,6 +17,7 @@ import sqlalchemy as sa
 
 from outlade.config.file import Config
 from outlade.errors import CheckError, InputError, file_errors
+from outlade.evidence.output import sha256_of
 from outlade.progress import Progress
 from outlade.service.ledger import INSTALLATION, within
 from outlade.service.runtime import Service
@@ -31,6 +32,7 @@ from outlade.service.schema import (
     workers,
 )
 from outlade.service.signing_keys import check_key
+from outlade.service.store_addresses import agree_on_stores
 from outlade.service.stores.local import remove_tree
 
 _BATCH = 1000
@@ -69,6 +71,8 @@ def move(earlier: Config, later: Config, key_id: str, progress: Progress, *, kee
         if not _has_arrived(old, new):
             rows, tasks = _copy_rows(old, new, key_id, progress)
             moved = Moved(rows, len(sizes), sum(sizes), tasks)
+        # A repeated move copies nothing, so with another store it would delete the only files.
+        agree_on_stores(new)
         if not keep:
             _empty(old, new)
     return moved
@@ -150,9 +154,7 @@ def _copy_artifact(old: Service, new: Service, artifact: Row) -> list[int]:
         for path in filter(Path.is_file, folder.rglob("*")):
             sizes.append(path.stat().st_size)
             key = f"{artifact.prefix}/{path.relative_to(folder).as_posix()}"
-            with path.open("rb") as file:
-                expected = hashlib.file_digest(file, "sha256").digest()
-            if _digest(store.read(key, 0, sizes[-1])) != expected:
+            if _digest(store.read(key, 0, sizes[-1])) != sha256_of(path):
                 raise _differs("A file came back from the new store changed.")
     return sizes
 
@@ -198,11 +200,11 @@ def _empty(old: Service, new: Service) -> None:
     old.database.scrub()
 
 
-def _digest(chunks: Iterable[bytes]) -> bytes:
+def _digest(chunks: Iterable[bytes]) -> str:
     digest = hashlib.sha256()
     for chunk in chunks:
         digest.update(chunk)
-    return digest.digest()
+    return digest.hexdigest()
 
 
 def _refused(message: str, remedy: str) -> InputError:
