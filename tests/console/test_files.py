@@ -179,6 +179,18 @@ def test_uploads_past_a_limit_are_refused_and_none_is_kept(site, api, visitor):
     assert not [folder for folder in site.scratch() if folder.name.startswith("request-")]
 
 
+def test_a_schema_file_without_a_schema_is_refused_and_not_passed_over(site, api, visitor):
+    person = visitor().sign_in(site.key("tenant", api.tenant))
+    headers = {"Outlade-Csrf": person.csrf, "Outlade-Script": "1"}
+    rows = b"id\n1\n"
+    for schema in (b"null", b"[]", b"{"):
+        query = {"name": ["rows.csv", "schema.json"], "size": [len(rows), len(schema)]}
+        body = rows + schema
+        answer = person.post("/console/import", params=query, content=body, headers=headers)
+        assert answer.status_code == 422, schema
+        assert "schema.json is not a JSON object" in answer.text
+
+
 def test_import_shows_rows_and_rejected_cells_and_asks_what_is_ambiguous(tab, tmp_path):
     fields = [{"name": "code"}, {"name": "due", "type": "date"}, {"name": "qty", "type": "integer"}]
     (tmp_path / "schema.json").write_text(json.dumps({"fields": fields}))

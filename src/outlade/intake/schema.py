@@ -89,6 +89,17 @@ def read_descriptor(source: str | Path | Mapping[str, Any]) -> JsonObject:
     return dict(_expect(descriptor, dict, str(source)))
 
 
+def sent_descriptor(sent: str | bytes | bytearray) -> JsonObject | None:
+    """One that came with a request. None unless it is a JSON object that can be stored."""
+    try:
+        # As in a request's body, a fraction stays text and keeps every digit.
+        descriptor = json.loads(sent, parse_float=str, parse_constant=str)
+        json.dumps(descriptor, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
+    except (ValueError, RecursionError):
+        return None
+    return descriptor if isinstance(descriptor, dict) else None
+
+
 def resource_for(package: JsonObject, name: str, *, or_only: bool) -> JsonObject | None:
     """The entry for the file of this name in a datapackage.json."""
     resources = [r for r in _expect(package["resources"], list, "resources") if isinstance(r, dict)]

@@ -1,6 +1,5 @@
 """Importing a spreadsheet."""
 
-import json
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
@@ -8,7 +7,7 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from outlade.errors import InputError
 from outlade.intake.request import REJECTED
-from outlade.intake.schema import bad_schema
+from outlade.intake.schema import bad_schema, sent_descriptor
 from outlade.service.jobs import find_job
 from outlade.service.kinds import imports
 from outlade.service.views import File, Job, get_job
@@ -80,13 +79,7 @@ def _with_form(request: imports.ImportRequest, call: Call, upload: Upload) -> im
 
 
 def _parsed(schema: str | bytearray) -> object:
-    try:
-        # As in a body, a fraction stays text and keeps every digit.
-        descriptor = json.loads(schema, parse_float=str, parse_constant=str)
-        json.dumps(descriptor, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
-    except (ValueError, RecursionError):
-        descriptor = None
-    if not isinstance(descriptor, dict):
+    if (descriptor := sent_descriptor(schema)) is None:
         raise bad_schema("`schema` must be the JSON object itself, and in a query %-encoded")
     return descriptor
 

@@ -10,7 +10,7 @@ from fastapi import Response
 
 from outlade.evidence.canonical import JsonObject
 from outlade.intake.request import Rendering
-from outlade.intake.schema import bad_schema
+from outlade.intake.schema import bad_schema, sent_descriptor
 from outlade.service import datasets, jobs
 from outlade.service.kinds import imports
 from outlade.service.scratch import scratch_folder
@@ -71,11 +71,8 @@ def _submit(visit: Visit, sheet: Upload, schema: Upload | None = None) -> Respon
 def _read_schema(upload: Upload, most_bytes: int) -> object:
     if upload.path.stat().st_size > most_bytes:
         raise bad_schema(f"{upload.name} is larger than {most_bytes:,} bytes")
-    try:
-        schema = json.loads(upload.path.read_bytes(), parse_float=str, parse_constant=str)
-        json.dumps(schema, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
-    except (ValueError, RecursionError):
-        raise bad_schema(f"{upload.name} is not JSON") from None
+    if (schema := sent_descriptor(upload.path.read_bytes())) is None:
+        raise bad_schema(f"{upload.name} is not a JSON object")
     return schema
 
 
