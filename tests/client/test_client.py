@@ -77,6 +77,7 @@ def test_a_job_is_awaited_and_its_package_saved(client, tmp_path):
     job = client.wait(client.export(["contracts"], ["csv", "pdf"]), watch=seen.append)
     found = client.download(job, tmp_path / "package.zip")
     assert seen[-1].state == "succeeded"
+    assert {"contracts.csv", "contracts.pdf"} < set(job.file_names)
     assert outlade.verify(tmp_path / "package.zip", fingerprint=found.fingerprint).ok
     assert len(csv_rows(client.fetch(job, "contracts.csv").data)) == 31
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import click
 
-from outlade.cli.display import counted, plain, print_json
+from outlade.cli.display import plain, print_json
 from outlade.cli.options import PATH, config_option, json_option
+from outlade.progress import counted
 
 
 @click.group("audit")

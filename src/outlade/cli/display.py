@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from outlade.errors import OutladeError
-from outlade.progress import Progress
+from outlade.progress import Progress, counted
 
 if TYPE_CHECKING:
     from outlade.evidence.manifest import FileRecord, Notice
@@ -69,10 +69,6 @@ def print_result(result: "Result", *, as_json: bool) -> None:
     if len(result.files) > len(shown):
         print_line(f"  and {len(result.files) - len(shown):,} more files")
     print_line(f"Manifest {result.manifest_sha256}")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _describe(file: "FileRecord") -> str:

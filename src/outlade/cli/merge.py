@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from outlade.cli.case_options import case_options, print_case_files
-from outlade.cli.display import counted, plain, print_json, showing_progress
+from outlade.cli.display import plain, print_json, showing_progress
 from outlade.cli.options import PATH
+from outlade.progress import counted
 
 _CORNERS = [f"{edge}-{side}" for edge in ("bottom", "top") for side in ("right", "center", "left")]
 _INSPECTED = ("documents", "list_file", "profile", "passwords", "amend", "after", "keys")

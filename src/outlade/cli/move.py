@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from outlade.cli.display import counted, print_json, showing_progress
+from outlade.cli.display import print_json, showing_progress
 from outlade.cli.options import PATH, config_option, json_option
+from outlade.progress import counted
 
 
 @click.command("move")

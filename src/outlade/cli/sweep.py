@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from outlade.cli.display import counted, print_json
+from outlade.cli.display import print_json
 from outlade.cli.options import config_option, json_option
+from outlade.progress import counted
 
 
 @click.command("sweep")

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from outlade.cli.display import counted, print_json
+from outlade.cli.display import print_json
 from outlade.cli.listing import print_records
 from outlade.cli.options import config_option, json_option
+from outlade.progress import counted
 
 if TYPE_CHECKING:
     from outlade.service.schema import Row

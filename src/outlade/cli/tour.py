@@ -12,11 +12,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import outlade
-from outlade.cli.display import counted
 from outlade.cli.verify import print_verification
 from outlade.client import Client, Job
 from outlade.errors import OutsideError
 from outlade.pipeline.sample import SAMPLE_ROWS, SAMPLE_TENANT, write_sample_project
+from outlade.progress import counted
 from outlade.service.api_keys import create_key
 from outlade.service.callers import COMMAND_LINE
 from outlade.service.startup import open_service

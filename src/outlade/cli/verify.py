@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from outlade.cli.display import counted, print_json, print_line, showing_progress
+from outlade.cli.display import print_json, print_line, showing_progress
 from outlade.cli.options import PATH, json_option, trust_options
+from outlade.progress import counted
 
 if TYPE_CHECKING:
     from outlade.evidence.verdict import Verification
