@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from outlade.cli.display import (
-    counted,
     plain,
     print_json,
     print_notices,
@@ -18,6 +17,7 @@ from outlade.cli.display import (
     showing_progress,
 )
 from outlade.cli.options import PATH, config_option, json_option
+from outlade.progress import counted
 
 if TYPE_CHECKING:
     from outlade.intake.report import Report
