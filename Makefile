@@ -8,7 +8,9 @@ export OUTLADE_PDF_CORPUS ?= $(abspath $(wildcard ../shared/corpus/pdf))
 demo: .venv/.product
 	$(BIN)/outlade demo
 
+# Tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile the source.
 test: .venv/.dev tools
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: .venv/.dev
