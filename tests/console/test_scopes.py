@@ -138,3 +138,23 @@ def test_batches_and_imports_keep_to_the_link(site, api, linked, tmp_path):
     by_dataset = imports.ImportRequest(dataset="statements")
     for caller in (linked(**LIMITS), some_columns):
         assert code_of(imports.submit, service, caller, sheet, by_dataset) == "outside_scope"
+
+
+def test_no_filter_spells_out_a_withheld_column(site, ada, linked, allowed):
+    service, only_ids = site.service, {"datasets": ["contracts"], "columns": ["id"]}
+    caller, probe = linked(**only_ids), {"datasets": ["contracts"], "params": {"least": "9000"}}
+    for path in (export.submit, export.estimate, make_preview, first_rows):
+        assert code_of(path, service, caller, ExportRequest(**probe)) == "outside_scope"
+    filtered, whole = ada.run(probe | only_ids), ada.run(only_ids)
+    assert [job.id for job in jobs.list_jobs(service, caller)[0]] == [whole["id"]]
+    again = ExportRequest(datasets=["contracts"], snapshot=filtered["snapshot"])
+    assert code_of(export.submit, service, caller, again) == "outside_scope"
+    for same in ({}, {"params": {"least": 0}}, {"snapshot": whole["snapshot"]}):
+        asked = ExportRequest(datasets=["contracts"], **same)
+        assert len(csv_rows(export.submit(service, caller, asked).data)) == 31
+    assert datasets.list_datasets(service, caller)[0].params["least"].locked
+
+    for free in (linked(**only_ids, open_params=["least"]), linked(datasets=["contracts"])):
+        assert export.estimate(service, free, ExportRequest(**probe)).rows == len(allowed)
+    assert code_of(linked, datasets=["series"], columns=["n"]) == "missing_parameter"
+    assert code_of(linked, **only_ids, open_params=["most"]) == "unknown_parameter"

@@ -4,11 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from outlade.config.datasets import DatasetSettings
 from outlade.service.callers import Caller
 from outlade.service.refusals import not_found
 from outlade.service.runtime import Service
-from outlade.service.scopes import Grant, grant_of
+from outlade.service.scopes import Grant, grant_of, kept_defaults
 
 
 class Parameter(BaseModel):
@@ -46,8 +45,8 @@ _EVERYTHING = Grant(columns=None, params={})
 
 def list_datasets(service: Service, caller: Caller) -> list[Dataset]:
     return [
-        Dataset(**_fields(name, dataset, _grant(caller, name)))
-        for name, dataset in service.config.datasets.items()
+        Dataset(**_fields(service, caller, name))
+        for name in service.config.datasets
         if caller.scope is None or name in caller.scope.datasets
     ]
 
@@ -69,20 +68,22 @@ def describe_dataset(service: Service, caller: Caller, name: str) -> DescribedDa
         for column in region.catalog.describe(name).snapshot.columns
         if grant.allows(column.name)
     ]
-    return DescribedDataset(**_fields(name, dataset, grant), columns=columns)
+    return DescribedDataset(**_fields(service, caller, name), columns=columns)
 
 
 def _grant(caller: Caller, name: str) -> Grant:
     return grant_of(caller.scope, name) if caller.scope else _EVERYTHING
 
 
-def _fields(name: str, dataset: DatasetSettings, grant: Grant) -> dict[str, Any]:
+def _fields(service: Service, caller: Caller, name: str) -> dict[str, Any]:
+    dataset, grant = service.config.datasets[name], _grant(caller, name)
+    fixed = kept_defaults(service.config, caller.scope, name) | grant.params if caller.scope else {}
     params = {
         key: Parameter(required=own.default is None and not own.optional, **own.model_dump())
         for key, own in dataset.params.items()
     }
-    for key in params.keys() & grant.params:
-        locked = {"locked": True, "required": False, "default": grant.params[key]}
+    for key in params.keys() & fixed:
+        locked = {"locked": True, "required": False, "default": fixed[key]}
         params[key] = params[key].model_copy(update=locked)
     same = ("title", "formats", "policy_version", "version")
     fields = {"name": name, "params": params, **{field: getattr(dataset, field) for field in same}}

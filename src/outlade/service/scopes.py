@@ -30,6 +30,8 @@ class Grant(BaseModel, frozen=True):
 
 class Scope(BaseModel, frozen=True):
     datasets: dict[str, Grant]
+    open_params: tuple[str, ...] = ()
+    """Those that its user may set even where columns are withheld."""
     holds: bool = False
 
 
@@ -38,6 +40,7 @@ def make_scope(
     datasets: Sequence[str],
     columns: ColumnChoice | None,
     params: Mapping[str, object],
+    open_params: Sequence[str],
     holds: bool,
 ) -> Scope:
     """A name that limits nothing is refused: it is a slip, and the link would be too wide."""
@@ -47,7 +50,7 @@ def make_scope(
             known = f"The datasets are: {', '.join(config.datasets)}."
             raise InputError("unknown_dataset", f"There is no dataset named {name!r}.", known)
     declared = [key for name in names for key in config.datasets[name].params]
-    for key in params:
+    for key in (*params, *open_params):
         if key not in declared:
             raise unknown_parameter(key, declared)
     chosen = columns_by_table(columns, names) if names else {}
@@ -55,7 +58,29 @@ def make_scope(
         name: Grant(columns=chosen.get(name), params=_locked(config, name, params))
         for name in names
     }
-    return Scope(datasets=grants, holds=holds)
+    scope = Scope(datasets=grants, open_params=tuple(open_params), holds=holds)
+    for name in names:
+        for key, default in kept_defaults(config, scope, name).items():
+            if default is None and not config.datasets[name].params[key].optional:
+                raise InputError(
+                    "missing_parameter",
+                    f"The link withholds columns of {name}, and its parameter {key} has no value.",
+                    "Lock it in `params`; or, if it filters on no withheld column, name it in"
+                    " `open_params`.",
+                )
+    return scope
+
+
+def kept_defaults(config: Config, scope: Scope, dataset: str) -> JsonObject:
+    """The parameters that stay at their defaults: a filter can spell out a withheld column."""
+    grant = grant_of(scope, dataset)
+    if grant.columns is None or dataset not in config.datasets:
+        return {}
+    return {
+        key: None if own.default is None else parameter_json(own.parse(key, own.default))
+        for key, own in config.datasets[dataset].params.items()
+        if key not in grant.params and key not in scope.open_params
+    }
 
 
 def confine(config: Config, scope: Scope | None, request: R) -> R:
@@ -136,8 +161,9 @@ def _require_columns(scope: Scope, dataset: str, asked: Sequence[str] | None) ->
 
 
 def _require_params(config: Config, scope: Scope, dataset: str, asked: JsonObject) -> None:
-    locked = grant_of(scope, dataset).params
-    given = _locked(config, dataset, {key: asked[key] for key in locked if key in asked})
+    defaults = kept_defaults(config, scope, dataset)
+    locked = defaults | grant_of(scope, dataset).params
+    given = defaults | _locked(config, dataset, {key: asked[key] for key in locked if key in asked})
     for key, value in locked.items():
         if key not in given or given[key] != value:
             raise outside_scope(f"another value of {key}")

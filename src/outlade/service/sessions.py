@@ -47,6 +47,9 @@ class LinkRequest(Request):
     datasets: list[Name] = Field(max_length=200, description="The only ones that it reaches.")
     columns: Annotated[dict[str, Columns], Field(max_length=200)] | Columns | None = None
     params: dict[str, Any] = Field(default_factory=dict, max_length=100, description="Locked.")
+    open_params: list[Name] = Field(
+        default_factory=list, max_length=100, description="Free, though columns are withheld."
+    )
     holds: StrictBool = Field(False, description="Whether its user may place and lift holds.")
     job: Id | None = Field(None, description="Open this job's page first.")
     link_seconds: Annotated[StrictInt, Field(ge=1, le=3600)] = 300
@@ -155,9 +158,8 @@ def scoped_link(service: Service, caller: Caller, request: LinkRequest, origin: 
         )
     if request.columns and not request.datasets:
         raise InputError("bad_columns", "Columns are named, but no dataset.", "Name its dataset.")
-    scope = scopes.make_scope(
-        service.config, request.datasets, request.columns, request.params, request.holds
-    )
+    limits = request.model_dump(include={"datasets", "columns", "params", "open_params", "holds"})
+    scope = scopes.make_scope(service.config, **limits)
     for name, grant in scope.datasets.items():
         if grant.columns:
             columns = describe_dataset(service, caller, name).columns
