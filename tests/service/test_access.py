@@ -1,5 +1,6 @@
 """Every route, with no key, another tenant's key and another actor; and the OpenAPI document."""
 
+import json
 import re
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from outlade.web.app import ROUTERS
 from tests.support.service import blank_pdf, refusal
 
 OPEN = {"/healthz", "/readyz", "/v1/keys", "/metrics"}
+MERGE = "/v1/merges"
 ROUTES = [
     (method, route.path)
     for router in ROUTERS
@@ -77,9 +79,28 @@ def test_no_route_reaches_another_tenants_or_actors_things(api, shared, app_sour
 
 
 def test_an_operator_sees_jobs_but_no_data(api, shared):
-    job = api.run({"datasets": ["contracts"]})
+    filtered = {"datasets": ["contracts"], "params": {"least": "1234.56"}}
+    job = api.run(filtered)
+    assert api.post("/v1/exports", json=filtered).status_code == 200
+    document = api.post("/v1/documents?name=Divorce.pdf", content=blank_pdf()).json()["id"]
+    bundle = api.run(
+        {"documents": [{"id": document, "title": "Divorce"}], "name": "Divorce"}, MERGE
+    )
+    api.download(bundle, "Divorce.pdf")
+    approval = {"sha256": bundle["files"][0]["sha256"], "person": "Divorce", "reason": "Divorce"}
+    assert api.post(f"/v1/jobs/{bundle['id']}/approvals", json=approval).status_code == 201
+    failed = api.run({"document": document, "pages": ["9"]}, "/v1/splits", "failed")
+    assert "Divorce" in failed["error"]["message"]
+
     operator = shared.api(shared.server, api.tenant, key=shared.key("operator"))
-    assert {file["url"] for file in operator.job(job["id"])["files"]} == {None}
+    for path in ("/v1/jobs", "/v1/audit", f"/v1/jobs/{bundle['id']}/files"):
+        assert "Divorce" in api.get(path).text
+        assert not re.search(r"Divorce|1234\.56|token=", json.dumps(operator.read(path))), path
+    assert operator.job(failed["id"])["error"]["code"] == failed["error"]["code"]
+    seen = operator.job(job["id"])
+    assert (seen["request"], seen["rows"]) == ({"datasets": ["contracts"]}, job["rows"])
+    assert operator.events(job["id"]) == api.events(job["id"])
+    assert "Divorce" in shared.run("jobs", "show", failed["id"]).stdout
     for answer in (
         operator.get(f"/v1/jobs/{job['id']}/package"),
         operator.post("/v1/exports", json={"datasets": ["contracts"]}),

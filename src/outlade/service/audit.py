@@ -11,7 +11,7 @@ from outlade.errors import CheckError
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.envelope import Envelope, sign_envelope
 from outlade.evidence.keys import PublicKey
-from outlade.service import ledger, scopes
+from outlade.service import ledger, scopes, withholding
 from outlade.service.callers import Caller
 from outlade.service.identifiers import time_text
 from outlade.service.paging import PAGE_SIZE, Page, cut
@@ -63,14 +63,17 @@ def list_events(
     query = query.order_by(sequence.desc() if newest_first else sequence).limit(limit + 1)
     with service.database.read() as connection:
         rows, following = cut(connection.execute(query).all(), limit, "sequence")
-    return Page(items=[_describe(row) for row in rows], next=following)
+    return Page(items=[_describe(row, caller) for row in rows], next=following)
 
 
-def _describe(row: Row) -> AuditEvent:
+def _describe(row: Row, caller: Caller) -> AuditEvent:
+    details = row.details and json.loads(row.details)
+    if details and not caller.sees_data and row.tenant_id != ledger.INSTALLATION:
+        details = withholding.of_event(row.type, details)
     return AuditEvent(
         **{name: getattr(row, name) for name in ("sequence", "type", "subject", "key_id", "actor")},
         at=time_text(row.milliseconds / 1000),
-        details=row.details and json.loads(row.details),
+        details=details,
         hash=row.hash,
     )
 

@@ -59,6 +59,11 @@ class Caller:
     scope: "Scope | None" = None
     """The limits of the application's link that the caller came with."""
 
+    @property
+    def sees_data(self) -> bool:
+        """Parameters and file names are data too. The command line could read them off the disk."""
+        return self.role != "operator" or self.key_id == COMMAND_LINE.key_id
+
     def own_tenant(self) -> Tenant:
         """The tenant whose data this call works on. An operator key reaches no such data."""
         if self.role == "operator":

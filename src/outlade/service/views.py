@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import Notice
+from outlade.service import withholding
 from outlade.service.approvals import Approval, describe_approval
 from outlade.service.callers import Caller
 from outlade.service.identifiers import optional_time_text, time_text
@@ -114,9 +115,7 @@ def get_job(service: Service, caller: Caller, job_id: str, origin: str = "") -> 
 def describe_jobs(service: Service, caller: Caller, rows: Sequence[Row], origin: str) -> list[Job]:
     published = [job for job in rows if job.manifest_sha256]
     first_files = sa.and_(files.c.listed, files.c.position < _FILES_SHOWN)
-    # An operator reads no tenant's data, which people's names and rows' keys are.
-    sees_data = caller.role != "operator"
-    approved = [job for job in rows if job.approval_count and sees_data]
+    approved = [job for job in rows if job.approval_count]
     with service.database.read() as connection:
         given = _by_job(
             connection, approved, approvals.c.number, approvals.c.number <= _APPROVALS_SHOWN
@@ -124,7 +123,7 @@ def describe_jobs(service: Service, caller: Caller, rows: Sequence[Row], origin:
         tried = _by_job(connection, rows, attempts.c.number)
         sent = _by_job(connection, rows, outbox.c.id)
         listed = _by_job(connection, published, files.c.position, first_files)
-    return [
+    described = [
         Job(
             **_plain_fields(job),
             state=state_of(job, service.clock()),
@@ -133,11 +132,14 @@ def describe_jobs(service: Service, caller: Caller, rows: Sequence[Row], origin:
             delivery=[Delivery(**row._mapping) for row in sent[job.id]],
             files=[_file(service, caller, job, row, origin) for row in listed[job.id]],
             approvals=[describe_approval(row, job) for row in given[job.id]],
-            failed_rows=(job.summary or {}).get("failed_rows", []) if sees_data else [],
+            failed_rows=(job.summary or {}).get("failed_rows", []),
             package_url=_link(service, caller, job, None, origin),
         )
         for job in rows
     ]
+    if caller.sees_data:
+        return described
+    return [Job(**withholding.of_job(job.model_dump())) for job in described]
 
 
 def list_files(
@@ -150,6 +152,8 @@ def list_files(
     limit: int = PAGE_SIZE,
 ) -> Page[File]:
     job = find_job(service, caller, job_id)
+    if not caller.sees_data:
+        return Page(items=[])
     after = -1 if cursor is None else cursor
     query = sa.select(files).where(
         files.c.job_id == job.id, files.c.listed, files.c.position > after
