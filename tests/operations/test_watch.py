@@ -16,6 +16,8 @@ from outlade.service.erasure import erase_tenant
 from outlade.service.kinds import batch
 from outlade.service.operations.actions import retry_alert
 from outlade.service.operations.alerts import list_alerts
+from outlade.service.operations.findings import Finding
+from outlade.service.operations.lifecycle import Step
 from outlade.service.operations.metrics import render_metrics
 from outlade.service.operations.observe import current_outlook, read_outlook
 from outlade.service.operations.status import read_status
@@ -23,6 +25,7 @@ from outlade.service.operations.watch import Watch
 from outlade.service.operations.wording import Shell
 from outlade.service.schema import jobs as job_rows
 from outlade.service.sweep import sweep
+from outlade.service.tenants import change_tenant
 from outlade.service.worker import TASKS
 from outlade.templates import SAMPLE_TEMPLATE
 from outlade.web.answers import retry_after
@@ -121,6 +124,27 @@ def test_a_command_keeps_a_tenants_name_as_text(site):
     command = Shell(site.config, site.home).command("tenants pause", on=name)
     run_outlade(*shlex.split(command)[1:])
     assert site.sql("select name from tenants where paused") == [(name,)]
+
+
+@pytest.mark.parametrize("own_backlog", [None, 40])
+def test_undoing_a_throttle_leaves_the_limits_as_they_were(site, own_backlog):
+    desk, (watch,) = Desk(site), watching(site)
+    change_tenant(site.service, desk.tenant, "test", running_limit=1, backlog_limit=own_backlog)
+    desk.submit()
+    watch.look(outlook := read_outlook(site.service))
+    finding = Finding("default", "queue", "deadline_risk", "throttle", outlook.scene.pending)
+
+    def alert_after(event, alert_id):
+        watch._take(Step(event, alert_id, finding), outlook)
+        return list_alerts(site.service, COMMAND_LINE).items[0]
+
+    def limits_after(command):
+        run_outlade(*shlex.split(command)[1:])
+        return site.sql("select running_limit, backlog_limit from tenants where name is not null")
+
+    alert = alert_after("opened", None)
+    assert limits_after(alert.action) == [(1, 2)]
+    assert limits_after(alert_after("refreshed", alert.id).undo) == [(1, own_backlog)]
 
 
 def test_a_callers_bad_input_pages_nobody_but_exhausted_retries_do(either):

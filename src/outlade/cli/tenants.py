@@ -126,6 +126,7 @@ def resume(name: str, config: Path | None, as_json: bool) -> None:
 @click.option("--running", type=click.IntRange(1, 10**6), metavar="N", help="Jobs at once.")
 @click.option("--backlog", type=click.IntRange(1, 10**9), metavar="N", help="Unfinished jobs.")
 @click.option("--reset", is_flag=True, help="Go back to the service's own limits.")
+@click.option("--reset-backlog", is_flag=True, help="The same for the backlog alone.")
 @json_option
 def limit(
     name: str,
@@ -133,13 +134,14 @@ def limit(
     running: int | None,
     backlog: int | None,
     reset: bool,
+    reset_backlog: bool,
     as_json: bool,
 ) -> None:
     """Give a tenant limits of its own. They hold at once."""
-    asked = {"running_limit": running, "backlog_limit": backlog}
-    limits = {setting: value for setting, value in asked.items() if value or reset}
+    asked = {"running_limit": (running, reset), "backlog_limit": (backlog, reset or reset_backlog)}
+    limits = {setting: value for setting, (value, ends) in asked.items() if value or ends}
     if not limits:
-        raise click.UsageError("Give --running, --backlog or --reset.")
+        raise click.UsageError("Give --running, --backlog, --reset or --reset-backlog.")
     _change(config, name, as_json, **limits)
 
 

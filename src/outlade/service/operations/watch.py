@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from outlade.service.identifiers import new_id
 from outlade.service.loops import log, logging_faults
-from outlade.service.operations.alerts import IS_OPEN, announce
+from outlade.service.operations.alerts import IS_OPEN, announce, find_alert
 from outlade.service.operations.facts import read_facts
 from outlade.service.operations.findings import find_findings
 from outlade.service.operations.lifecycle import Lifecycle, Standing, Step
@@ -141,24 +141,29 @@ class Watch:
     def _write(
         self, connection: sa.Connection, alert_id: str, step: Step, outlook: Outlook
     ) -> bool:
-        finding, now, name = step.finding, outlook.scene.now, None
+        finding, now, tenant = step.finding, outlook.scene.now, None
         assert finding is not None
         tenant_id = finding.jobs[0].tenant_id if finding.jobs else None
         if tenant_id:
             # Under the tenant's lock, so that no erasure can pass between this and the write.
-            live = sa.select(tenants.c.name).where(
-                tenants.c.id == tenant_id, tenants.c.state == "live"
-            )
-            if (name := connection.scalar(live.with_for_update())) is None:
+            live = sa.select(tenants).where(tenants.c.id == tenant_id, tenants.c.state == "live")
+            if (tenant := connection.execute(live.with_for_update()).first()) is None:
                 return False
+        details = describe(alert_id, finding, tenant, outlook, self._shell, self._settings)
         row = {field: getattr(finding, field) for field in ("region", "stage", "reason", "remedy")}
         row |= {"shadow": self._settings.shadow, "updated_at": now}
         if step.alert_id is None:
             connection.execute(alerts.insert(), {"id": alert_id, "opened_at": now, **row})
         else:
+            earlier = find_alert(connection, alert_id)
+            if earlier.details and (earlier.tenant_id, earlier.remedy) == (
+                tenant_id,
+                finding.remedy,
+            ):
+                # The action may have been run since, which must not become the way back.
+                details["undo"] = earlier.details["undo"]
             connection.execute(alerts.update().where(alerts.c.id == alert_id).values(row))
             connection.execute(alert_subjects.delete().where(alert_subjects.c.alert_id == alert_id))
-        details = describe(alert_id, finding, name, outlook, self._shell, self._settings)
         subject = {"alert_id": alert_id, "tenant_id": tenant_id, "details": details}
         connection.execute(alert_subjects.insert(), subject)
         return True

@@ -11,6 +11,7 @@ from outlade.service.identifiers import optional_time_text, time_text
 from outlade.service.operations.findings import Finding
 from outlade.service.operations.outlook import Outlook, unit_of, units_left
 from outlade.service.operations.scene import Pending
+from outlade.service.schema import Row
 
 _SUMMARIES = {
     "no_capacity": "The region {region} has no live worker for {jobs}.",
@@ -52,7 +53,7 @@ class Shell:
 def describe(
     alert_id: str,
     finding: Finding,
-    tenant: str | None,
+    tenant: Row | None,
     outlook: Outlook,
     shell: Shell,
     settings: AlertSettings,
@@ -63,7 +64,7 @@ def describe(
     action, undo = _commands(alert_id, finding, tenant, outlook, shell)
     return {
         "summary": _SUMMARIES[finding.reason].format(**words),
-        "tenant": tenant,
+        "tenant": tenant.name if tenant else None,
         **(_of_jobs(finding, outlook) if finding.jobs else {}),
         "error_code": finding.error_code,
         "advice": _ADVICE[finding.remedy].format(**words),
@@ -130,27 +131,29 @@ def _of_jobs(finding: Finding, outlook: Outlook) -> JsonObject:
 
 
 def _commands(
-    alert_id: str, finding: Finding, tenant: str | None, outlook: Outlook, shell: Shell
+    alert_id: str, finding: Finding, tenant: Row | None, outlook: Outlook, shell: Shell
 ) -> tuple[str, str | None]:
     """The action, and what undoes it."""
     lead = finding.jobs[0] if finding.jobs else None
+    name = tenant.name if tenant else None
     match finding.remedy, lead:
         case "add-worker", _:
             return shell.command("worker", "--region", finding.region), None
-        case "pause", _:
-            verbs = ("tenants pause", "tenants resume")
-            return shell.command(verbs[0], on=tenant), shell.command(verbs[1], on=tenant)
-        case "throttle", Pending():
+        case "pause", _ if tenant:
+            undo = None if tenant.paused else shell.command("tenants resume", on=name)
+            return shell.command("tenants pause", on=name), undo
+        case "throttle", Pending() if tenant:
             troubled = {job.id for job in finding.jobs}
             in_time = sum(job.id not in troubled for job in _line_of(lead, outlook))
-            backlog = max(in_time, outlook.scene.ceiling)
-            undo = shell.command("tenants limit", "--reset", on=tenant)
-            return shell.command("tenants limit", "--backlog", backlog, on=tenant), undo
+            backlog, own = max(in_time, outlook.scene.ceiling), tenant.backlog_limit
+            action = shell.command(
+                "tenants limit", "--backlog", min(backlog, own or backlog), on=name
+            )
+            before = ("--backlog", own) if own else ("--reset-backlog",)
+            return action, shell.command("tenants limit", *before, on=name)
         case "lift-limit", Pending():
             limits = outlook.scene.ceiling, outlook.scene.ceiling_of(lead.tenant_id)
-            lifted, old = (
-                shell.command("tenants limit", "--running", n, on=tenant) for n in limits
-            )
+            lifted, old = (shell.command("tenants limit", "--running", n, on=name) for n in limits)
             return lifted, old
         case "retry" | "restart", _:
             return shell.command("alerts retry", on=alert_id), None
