@@ -1,8 +1,12 @@
 import json
 from dataclasses import replace
 
-from outlade.service.operations.backtest import Score, replay
+from outlade.config.alerts import AlertSettings
+from outlade.service.jobs import cancel_job, retry_job
+from outlade.service.operations.backtest import History, Record, Score, backtest, replay
 from outlade.service.operations.observe import read_outlook
+from outlade.service.operations.past import read_history
+from outlade.service.operations.scene import Lane, Pending
 from outlade.service.operations.watch import Watch
 from outlade.service.operations.wording import Shell
 from tests.operations.simulation import scores
@@ -71,3 +75,27 @@ def test_the_command_replays_real_jobs_under_a_given_reserve(site):
     assert 150 < usual["median_lead_seconds"] < 240
     assert deadline_risk("--reserve", "300")["median_lead_seconds"] > usual["median_lead_seconds"]
     assert "FALSE PAGES" in site.run("alerts", "backtest").stdout
+
+
+def test_a_short_deadline_is_seen_beside_a_long_one():
+    def waiting(name, accepted_at, allowed, took):
+        lane = Lane("default", "small", "export", "csv")
+        job = Pending(name, "t", lane, 1, accepted_at, accepted_at + allowed, None, "queue")
+        return Record(job._replace(stage_since=accepted_at), accepted_at + took, "succeeded")
+
+    history = History([waiting("long", 0, 3600, 200), waiting("short", 5, 25, 40)], [], 2)
+    score, _ = backtest(history, AlertSettings())
+    assert (score.late, score.in_time, score.misses) == (1, 1, 0)
+
+
+def test_a_job_that_was_retried_by_hand_did_not_wait_meanwhile(site):
+    site.configure(lease_seconds=36_000)
+    desk = Desk(site)
+    desk.worker._beat()
+    Watch(site.service, Shell()).look(read_outlook(site.service))
+    cancel_job(site.service, desk.caller, job := desk.submit())
+    site.offset += 5000
+    retry_job(site.service, desk.caller, job)
+    assert desk.attempt(job).state == "succeeded"
+    score, _ = backtest(read_history(site.service, 3600), site.service.config.alerts)
+    assert (score.punctual, score.false_flags, score.pages) == (1, 0, 0)

@@ -3,8 +3,9 @@
 import statistics
 from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -32,6 +33,8 @@ class Run(NamedTuple):
     ended_at: float
     stages: Sequence[tuple[float, str]]
     """When each began."""
+    handed_back: bool = False
+    """By a worker that was told to stop, which is no failure."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,15 @@ def replay(history: History) -> Iterator[Scene]:
         pending = [_as_known(record, now) for record in present]
         yield Scene(now, pending, completions, slots, history.ceiling, history.own_ceilings)
         # The server looks every second. Fewer looks at long jobs can only make a flag later.
-        now += max(1, min((job.allowed for job in pending), default=0) / _LOOKS_PER_JOB)
+        step = min((job.allowed for job in pending), default=0) / _LOOKS_PER_JOB
+        now += max(1, _without_skipping(coming, now, step))
+
+
+def _without_skipping(coming: Iterable[Record], now: float, step: float) -> float:
+    """A job with little time must not come and go between two looks at one that has an hour."""
+    arriving = takewhile(lambda record: record.job.accepted_at < now + step, coming)
+    seen = (max(r.job.accepted_at - now, r.job.allowed / _LOOKS_PER_JOB) for r in arriving)
+    return min([step, *seen])
 
 
 def _completion(record: Record) -> Completion:
@@ -131,8 +142,10 @@ def _as_known(record: Record, now: float) -> Pending:
     if not record.runs or record.runs[0].started_at > now:
         return record.job
     *earlier, run = (run for run in record.runs if run.started_at <= now)
+    failures = sum(not each.handed_back for each in earlier)
     if run.ended_at <= now:
-        return record.job._replace(stage_since=run.ended_at, failures=len(earlier) + 1)
+        failures += not run.handed_back
+        return record.job._replace(stage_since=run.ended_at, failures=failures)
     since, stage = max(((at, s) for at, s in run.stages if at <= now), default=(run[0], "capture"))
     first, last = (bisect_right(record.marks, at, key=attrgetter("at")) for at in (run[0], now))
     return record.job._replace(
@@ -140,7 +153,7 @@ def _as_known(record: Record, now: float) -> Pending:
         stage=stage,
         stage_since=since,
         marks=record.marks[first:last],
-        failures=len(earlier),
+        failures=failures,
     )
 
 

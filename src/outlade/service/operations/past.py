@@ -20,6 +20,7 @@ from outlade.service.schema import (
     tenants,
     timings,
 )
+from outlade.service.timings import COMPLETION
 
 MOST_JOBS = 50_000
 
@@ -46,17 +47,26 @@ def read_history(service: Service, seconds: float) -> History:
         changes = sa.select(*capacities.c["at", "region", "slots"]).order_by(capacities.c.at)
         slots = [(at, region, count) for at, region, count in connection.execute(changes)]
         ceilings = dict(connection.execute(limited).all())
-    records = [
-        Record(
-            as_accepted(job),
-            job.finished_at,
-            "succeeded" if job.state == "expired" else job.state,
-            [_run(job, attempt, timed[job.id]) for attempt in tried[job.id]],
-            [Mark(mark.at, mark.stage, mark.done, mark.total) for mark in marked[job.id]],
-        )
-        for job in sorted(ended, key=lambda job: job.created_at)
-    ]
+    records = [_record(job, tried[job.id], timed[job.id], marked[job.id]) for job in ended]
+    records.sort(key=lambda record: record.job.accepted_at)
     return History(records, slots, service.settings.tenant_running, ceilings)
+
+
+def _record(job: Row, tried: Sequence[Row], timed: Sequence[Row], marks: Sequence[Row]) -> Record:
+    """One that ended and was retried by hand starts at that retry: nobody waited meanwhile."""
+    ends = sorted((row.id, row.attempt) for row in timed if row.stage == COMPLETION)
+    since = job.created_at
+    if len(ends) > 1:
+        tried = [attempt for attempt in tried if attempt.number > ends[-2][1]]
+        waits = (row.started_at for row in timed if row.stage == "queue" and row.id > ends[-2][0])
+        since = min(waits, default=job.finished_at)
+    return Record(
+        as_accepted(job)._replace(accepted_at=since, stage_since=since),
+        job.finished_at,
+        "succeeded" if job.state == "expired" else job.state,
+        [_run(job, attempt, timed) for attempt in tried],
+        [Mark(mark.at, mark.stage, mark.done, mark.total) for mark in marks],
+    )
 
 
 def _run(job: Row, attempt: Row, timed: Sequence[Row]) -> Run:
@@ -65,4 +75,5 @@ def _run(job: Row, attempt: Row, timed: Sequence[Row]) -> Run:
     if as_accepted(job).in_chunks:
         # Its chunks' stages overlap; the job itself stays in one from the first of them on.
         stages = [pair for pair in stages if pair[1] == "render"][:1]
-    return Run(attempt.started_at, attempt.ended_at or job.finished_at, stages)
+    ended_at = attempt.ended_at or job.finished_at
+    return Run(attempt.started_at, ended_at, stages, attempt.error_class == "interrupted")
