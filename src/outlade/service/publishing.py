@@ -14,6 +14,7 @@ from outlade.evidence.keys import PublicKey
 from outlade.evidence.output import Output
 from outlade.pipeline.seal import Sealed
 from outlade.service.ledger import Change
+from outlade.service.remedies import with_fields
 from outlade.service.schema import Row, artifacts, files, manifests, pins, superseded_manifests
 from outlade.service.stores import CHUNK_BYTES
 
@@ -76,14 +77,15 @@ def result_columns(sealed: Sealed) -> JsonObject:
     contents = sealed.contents
     rows = sum(dataset["rows"] for dataset in contents.datasets) if contents.datasets else None
     pages = sum(file.details.get("pages", 0) for file in contents.files) or None
-    notices = [asdict(notice) for notice in dict.fromkeys(contents.notices)]
+    kept = list(dict.fromkeys(contents.notices))[:_NOTICES_KEPT]
+    notices = [asdict(notice) | {"message": with_fields(notice.message)} for notice in kept]
     return {
         "rows": rows,
         "pages": pages,
         "bytes": sum(file.size for file in contents.files),
         "file_count": len(contents.files),
         "manifest_sha256": sealed.sha256,
-        "notices": notices[:_NOTICES_KEPT] or None,
+        "notices": notices or None,
         "progress_done": rows or pages,
         "progress_total": rows or pages,
     }

@@ -8,6 +8,7 @@ from outlade.evidence.canonical import JsonObject
 from outlade.service.ledger import Change
 from outlade.service.loops import log
 from outlade.service.outbox import announce_end
+from outlade.service.remedies import remedy_of, with_fields
 from outlade.service.schema import Row, attempts, jobs
 from outlade.service.timings import COMPLETION, Timing, record_timings
 
@@ -123,7 +124,11 @@ def fail_attempt(
         change.audit("attempt_failed", job.id, None, job.actor, **details)
         log_job(change, job.id, "attempt failed", attempt=job.attempt, stage=stage, code=error.code)
         return
-    reported = {"code": error.code, "message": error.message, "remedy": error.remedy}
+    reported = {
+        "code": error.code,
+        "message": with_fields(error.message),
+        "remedy": remedy_of(error),
+    }
     reported |= {"error_class": kind, "stage": stage}
     end_job(change, job.id, "failed", failures=failures, error=reported)
     change.audit("failed", job.id, None, job.actor, **details)

@@ -13,6 +13,7 @@ from starlette.routing import Match
 from outlade.errors import InputError, OutladeError, OutsideError, PassingError
 from outlade.service import refusals
 from outlade.service.loops import log_fault
+from outlade.service.remedies import remedy_of, with_fields
 
 MEDIA_TYPE = "application/problem+json"
 _RETRY_SECONDS = "5"
@@ -60,9 +61,9 @@ def problem(
         type=f"urn:outlade:error:{error.code}",
         title=HTTPStatus(status).phrase,
         status=status,
-        detail=error.message.encode(errors="replace").decode(),
+        detail=with_fields(error.message).encode(errors="replace").decode(),
         code=error.code,
-        remedy=error.remedy,
+        remedy=remedy_of(error),
     )
     return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
 

@@ -34,6 +34,7 @@ from outlade.service.import_children import import_if_small
 from outlade.service.jobs import find_job, require_result
 from outlade.service.ledger import Change, changing
 from outlade.service.refusals import not_found
+from outlade.service.remedies import with_fields
 from outlade.service.requests import JobRequest, Name, Request
 from outlade.service.runtime import Service
 from outlade.service.transitions import update_job
@@ -151,6 +152,8 @@ def read_result(
             data = bytearray().join(islice(data.splitlines(keepends=True), first_rows))
             break
     found = json.loads(b"".join(report.read(0, report.size)))
+    for entries, text in (("notices", "message"), ("problems", "reason")):
+        found[entries] = [own | {text: with_fields(own[text])} for own in found[entries]]
     return ImportResult(found, job.summary["columns"], rendering.format, bytes(data))
 
 

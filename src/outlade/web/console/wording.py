@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from outlade.errors import OutladeError
 from outlade.progress import counted
+from outlade.service.remedies import remedy_of, with_fields
 
 KINDS = {
     "export": "Export",
@@ -66,7 +67,15 @@ OPTIONS = {
     "pad_rows": "Fill short rows",
     "exact": "Keep every row and space",
 }
-_IMPORT_FLAG = re.compile(rf"(?<!\S)--({'|'.join(OPTIONS).replace('_', '-')})(?![\w-])")
+_LABELS = OPTIONS | {
+    "after": "Insert after page",
+    "by_document": "Document",
+    "csv_profile": "CSV is for",
+    "labels": "Printed numbers",
+    "max_size": "File size",
+    "pages": "Pages that I pick",
+}
+_FIELD = re.compile(rf"`({'|'.join(_LABELS)})`")
 # These remedies otherwise speak to the author of a program or of a command line.
 _REMEDIES = {
     "not_found": "It may have been removed, or it belongs to someone else.",
@@ -74,6 +83,7 @@ _REMEDIES = {
     "pdf_locked": "Enter its password. It is used once, and not kept.",
     "missing_actor": "Choose whom you act for, under Switch.",
     "missing_parameter": "Fill it in.",
+    "pixels_differ": "Compare the two pictures of each page, and accept them if that is harmless.",
     "wrong_key_role": "Sign in with another key.",
 }
 
@@ -141,14 +151,12 @@ def from_now(seconds: float) -> str:
 
 
 def with_labels(message: str) -> str:
-    """A message that names an option of `outlade import`, with the form's label in its place."""
-    return _IMPORT_FLAG.sub(lambda flag: f"“{OPTIONS[flag[1].replace('-', '_')]}”", str(message))
+    """A message that names an option or a field, with the form's label in its place."""
+    return _FIELD.sub(lambda field: f"“{_LABELS[field[1]]}”", with_fields(str(message)))
 
 
 def remedy(error: OutladeError) -> str:
-    if error.code == "bad_option" and "--" in error.remedy:
-        return "Change the choices in the form."
-    return _REMEDIES.get(error.code) or with_labels(error.remedy)
+    return _REMEDIES.get(error.code) or with_labels(remedy_of(error))
 
 
 def percent(share: float) -> str:
