@@ -17,7 +17,7 @@ from outlade.service.refusals import expired, not_found
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, artifacts, attempts, chunk_attempts, jobs, pins
 
-Kind = Literal["result", "snapshot", "upload", "spreadsheet", "plan", "part"]
+Kind = Literal["result", "snapshot", "upload", "spreadsheet", "plan", "part", "differences"]
 """A plan holds a batch's rows and template. A part holds what one of its chunks made."""
 
 _WRITING_SECONDS = 6 * 3600

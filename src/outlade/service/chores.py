@@ -12,6 +12,7 @@ from outlade.service.runtime import Service
 from outlade.service.scratch import clear_scratch
 from outlade.service.supervisor import Supervisor
 from outlade.service.sweep import sweep_if_due
+from outlade.service.thumbnails import AGE_SECONDS, recent_pictures
 
 _OUTBOX_SECONDS = 0.25
 
@@ -32,5 +33,6 @@ def running_chores(service: Service, config: Path | None, workers: list[str]) ->
         # On each machine, whichever server's turn it is to sweep.
         loops.every(min(settings.sweep_seconds, 30), "scratch", lambda: clear_scratch(service))
         loops.every(settings.sweep_seconds / 4, "sweep", lambda: sweep_if_due(service))
+        loops.every(AGE_SECONDS, "pictures", recent_pictures(service).age)
         start_duties(service, config, stack, workers=bool(workers))
         yield

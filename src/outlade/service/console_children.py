@@ -1,6 +1,7 @@
 """What the console runs in child processes, because it parses files that anyone may have made."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from outlade.errors import CheckError, LimitError, OutladeError
@@ -25,8 +26,15 @@ def draw_preview(path: Path, width: int) -> list[bytes]:
     return draw_pages(path, "The preview", range(1, count + 1), width)
 
 
-def check_package(path: Path, name: str, trust: Trust, deep: bool, most_bytes: int) -> Verification:
+def check_package(
+    path: Path, name: str, trust: Trust, roots: Mapping[Path, str], deep: bool, most_bytes: int
+) -> Verification:
+    """`roots` has the name of each file of a timestamp authority's certificates."""
     try:
+        if roots:
+            from outlade.evidence.timestamps import load_roots
+
+            trust = replace(trust, timestamp_roots=tuple(load_roots(roots)))
         with open_package(path) as package:
             if sum(entry.size for entry in package.entries.values()) > most_bytes:
                 raise LimitError(
@@ -37,7 +45,9 @@ def check_package(path: Path, name: str, trust: Trust, deep: bool, most_bytes: i
             return verify_open_package(package, trust, deep=deep)
     except OutladeError as error:
         # The sender knows it by its name, and the server's folders are not their business.
-        message = error.message.replace(str(path), name)
+        message = error.message
+        for own, shown in reversed({path: name, **roots}.items()):
+            message = message.replace(str(own), shown)
         if isinstance(error, CheckError):
             return Verification((Problem("files", error.code, message),))
         raise type(error)(error.code, message, error.remedy) from None

@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, count
@@ -122,6 +122,15 @@ def read_stored(service: Service, artifact: Row, rows: Iterable[Row]) -> Iterato
     """These files end to end, each checked against its digest. Not audited: nothing leaves."""
     parts = [*map(_part, rows)]
     return _read(service, artifact, parts, 0, sum(part.size for part in parts))
+
+
+def audit_viewing(
+    service: Service, caller: Caller, subject: str, name: str, pages: Sequence[int]
+) -> None:
+    """A picture of a page gives away as much as the page."""
+    with changing(service, caller.own_tenant().id) as change:
+        shown = [pages[0], pages[-1]]
+        change.audit("viewed", subject, caller.key_id, caller.actor, name=name, pages=shown)
 
 
 def package_files(service: Service, job_id: str) -> list[Row]:

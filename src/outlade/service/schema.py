@@ -289,7 +289,7 @@ artifacts = sa.Table(
     _key("id"),  # A result has the id of its job.
     _required("tenant_id"),
     _optional("actor"),
-    _required("kind"),  # result, snapshot, upload, spreadsheet, plan, part
+    _required("kind"),  # result, snapshot, upload, spreadsheet, plan, part, differences
     _required("region"),
     _required("prefix"),
     _required("state"),  # writing, stored, expiring, expired

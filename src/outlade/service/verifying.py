@@ -46,6 +46,7 @@ def verify_uploads(
     uploads: Sequence[Upload],
     *,
     fingerprint: str | None = None,
+    timestamp_roots: Sequence[Upload] = (),
     deep: bool = False,
 ) -> Verdict:
     """The uploads lie in a scratch folder. A fingerprint, if given, is the only key trusted."""
@@ -62,7 +63,14 @@ def verify_uploads(
         whole = first.name.lower().endswith(".zip")
     if whole:
         most = service.settings.upload_bytes * _INFLATION
-        found = _in_child(service, console_children.check_package, first, trust, deep, most)
+        roots = {root.path: root.name for root in timestamp_roots}
+        found = _in_child(service, console_children.check_package, first, trust, roots, deep, most)
+    elif timestamp_roots:
+        raise InputError(
+            "needs_package",
+            "A timestamp travels in the package, not with a single file.",
+            "Drop the whole package, or take the root certificates out.",
+        )
     elif envelopes:
         found = _in_child(service, console_children.check_file, first, envelopes[0].path, trust)
     elif job_id := _job_that_made(service, caller, first):

@@ -111,14 +111,18 @@ def _joined(chunks: Iterator[bytes], enough: int = 1 << 18) -> Iterator[bytes]:
     yield b"".join(waiting)
 
 
-async def awaited_job(call: Call, job_id: str) -> Job:
-    """The job, once it has finished or the caller's `Prefer: wait` has run out."""
+async def await_end(call: Call, job_id: str) -> None:
+    """Until the job has finished, or the caller's `Prefer: wait` has run out."""
     started = time.monotonic()
     while (waited := time.monotonic() - started) < call.wait_seconds:
         job = await anyio.to_thread.run_sync(find_job, call.service, call.caller, job_id)
         if job.finished_at is not None or await call.request.is_disconnected():
             break
         await anyio.sleep(min(0.01 + waited / 10, _LONGEST_PAUSE_SECONDS))
+
+
+async def awaited_job(call: Call, job_id: str) -> Job:
+    await await_end(call, job_id)
     return await anyio.to_thread.run_sync(get_job, call.service, call.caller, job_id, call.origin)
 
 

@@ -1,14 +1,16 @@
 """What merges and splits share: their stored inputs, and how an attempt at either runs."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from outlade.casefile.request import Check
-from outlade.errors import InputError
+from outlade.errors import CheckError, InputError
 from outlade.evidence.trust import Trust
 from outlade.pipeline.stages import Work
 from outlade.service.attempt import Attempt
 from outlade.service.callers import Caller
+from outlade.service.differences import keep_differences
 from outlade.service.downloads import package_files
 from outlade.service.jobs import find_by_manifest
 from outlade.service.links import has_files
@@ -16,6 +18,8 @@ from outlade.service.refusals import expired
 from outlade.service.requests import CaseFileRequest
 from outlade.service.runtime import Service
 from outlade.service.schema import Row
+
+_EVIDENCE = "mismatch"
 
 
 def find_parent(service: Service, caller: Caller, manifest_sha256: str, *kinds: str) -> Row:
@@ -37,10 +41,10 @@ def fetch_package(service: Service, result: Row, scratch: Path) -> Path:
     return service.region(result.region).store.fetch(result.prefix, names, scratch)
 
 
-def shared_options(service: Service, request: CaseFileRequest) -> dict[str, Any]:
+def shared_options(service: Service, request: CaseFileRequest, scratch: Path) -> dict[str, Any]:
     return {
         "name": request.name,
-        "check": check_of(request),
+        "check": replace(check_of(request), evidence=scratch / _EVIDENCE),
         "trust": Trust(tuple(service.reload_keys())),
         "room": service.signing.pdf_room,
     }
@@ -53,4 +57,8 @@ def check_of(request: CaseFileRequest) -> Check:
 def run_work(attempt: Attempt, work: Work) -> None:
     """Even the capture parses uploads, so it too runs in a child."""
     capture = attempt.in_child(work.capture, attempt.scratch)
-    attempt.publish(*attempt.render(capture))
+    try:
+        output, contents = attempt.render(capture)
+    except CheckError as error:
+        raise keep_differences(attempt, error, attempt.scratch / _EVIDENCE) from None
+    attempt.publish(output, contents)

@@ -69,7 +69,7 @@ def work(
         tuple(documents),
         amend=casefiles.fetch_package(service, parent, scratch) if parent else None,
         **_options(request),
-        **casefiles.shared_options(service, request),
+        **casefiles.shared_options(service, request, scratch),
     )
 
 

@@ -64,7 +64,7 @@ def work(
         fetch(service, stored, scratch),
         _rule(request),
         file=request.file,
-        **casefiles.shared_options(service, request),
+        **casefiles.shared_options(service, request, scratch),
     )
 
 

@@ -39,8 +39,11 @@ async def receive_uploads(visit: Visit, scratch: Path) -> list[Upload]:
 def _announced(visit: Visit) -> tuple[list[str], list[int]]:
     query, most = visit.request.query_params, visit.service.settings.upload_bytes
     names, sizes = query.getlist("name"), query.getlist("size")
-    if not 1 <= len(names) == len(sizes) <= MOST_FILES:
-        raise _malformed(f"Between 1 and {MOST_FILES} files can be sent at once.")
+    if len(names) > MOST_FILES:
+        message = f"At most {MOST_FILES} files can be sent at once."
+        raise MalformedError("malformed_request", message, "Drop the package as one ZIP file.")
+    if not 1 <= len(names) == len(sizes):
+        raise _malformed("Each file needs a name and a size.")
     if not all(0 < len(name) <= _LONGEST_NAME for name in names):
         raise _malformed("A file's name is empty or too long.")
     if not all(text.isascii() and text.isdigit() and len(text) < 20 for text in sizes):

@@ -1,15 +1,19 @@
 """The list of jobs, and one job with its files and what can be done to it."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Literal
 
+import anyio
 from fastapi import Query, Response
 
 from outlade.evidence.names import ENVELOPE, folded
-from outlade.service import approvals, downloads, history, jobs, views
+from outlade.service import approvals, differences, downloads, history, jobs, views
 from outlade.service.callers import Caller
-from outlade.service.refusals import NotFoundError
-from outlade.service.requests import HoldRequest
-from outlade.web.answers import file_headers, send_download
+from outlade.service.kinds import merge, split
+from outlade.service.refusals import GoneError, NotFoundError
+from outlade.service.requests import HoldRequest, MergeRequest, SplitRequest
+from outlade.web.answers import await_end, file_headers, send_download
 from outlade.web.console.pages.imports import read_report
 from outlade.web.console.visits import CurrentVisit, Visit, checked, console_router
 from outlade.web.console.wording import FORMATS
@@ -39,8 +43,16 @@ def job_list(visit: CurrentVisit, state: Word = "", kind: Word = "", cursor: Wor
 
 
 @router.get("/console/jobs/{job_id}")
-def job_page(visit: CurrentVisit, job_id: str, files: Position = None, find: Word = "") -> Response:
-    service, caller = visit.service, _reaching(visit, job_id)
+async def job_page(
+    visit: CurrentVisit, job_id: str, files: Position = None, find: Word = ""
+) -> Response:
+    caller = await anyio.to_thread.run_sync(_reaching, visit, job_id)
+    await await_end(replace(visit.call, caller=caller), job_id)
+    return await anyio.to_thread.run_sync(_job_page, visit, caller, job_id, files, find)
+
+
+def _job_page(visit: Visit, caller: Caller, job_id: str, files: int | None, find: str) -> Response:
+    service = visit.service
     job = views.get_job(service, caller, job_id)
     readable = job.manifest_sha256 is not None and caller.role != "operator"
     manifest, signer = history.read_manifest(service, caller, job_id) if readable else (None, None)
@@ -64,6 +76,7 @@ def job_page(visit: CurrentVisit, job_id: str, files: Position = None, find: Wor
         report=read_report(visit, job_id) if job.kind == "import" and job.package_url else None,
         details={file["name"]: file for file in listed},
         other_formats=_other_formats(visit, job),
+        differences=_differences(visit, job) if caller.role != "operator" else [],
     )
 
 
@@ -112,6 +125,30 @@ def approve(visit: CurrentVisit, job_id: str) -> Response:
     asked = checked(approvals.ApprovalRequest, sha256=sha256, file=name, **given)
     approvals.approve(visit.service, visit.caller, job_id, asked)
     return _back(visit, job_id)
+
+
+@router.post("/console/jobs/{job_id}/accept")
+def accept_differences(visit: CurrentVisit, job_id: str) -> Response:
+    """The same bundle or split again, with the pages that were shown allowed to differ."""
+    service, caller = visit.service, visit.caller
+    job = jobs.find_job(service, caller, job_id)
+    shown = [
+        int(page) if page.isdecimal() and len(page) < 9 else page
+        for page in visit.form.getlist("page")
+    ]
+    pages = [*job.request.get("accept_differences", ()), *shown]
+    asked = job.request | {"accept_differences": pages, "reason": visit.text("reason")}
+    asked["deadline"] = None
+    if job.kind == "merge":
+        return _back(visit, merge.submit(service, caller, checked(MergeRequest, **asked)))
+    return _back(visit, split.submit(service, caller, checked(SplitRequest, **asked)))
+
+
+def _differences(visit: Visit, job: views.Job) -> list[differences.Difference]:
+    if job.error and job.error.code == differences.CODE:
+        with suppress(GoneError):
+            return differences.read_differences(visit.service, visit.caller, job.id)
+    return []
 
 
 def _reaching(visit: Visit, job_id: str) -> Caller:

@@ -19,7 +19,7 @@ export function showFault(target, text) {
 
 /** Resolves with the response, or with null if there was none. */
 export function ask(url, options = {}) {
-  return fetch(url, { ...options, headers: HEADERS }).catch(() => null);
+  return fetch(url, { ...options, headers: { ...HEADERS, ...options.headers } }).catch(() => null);
 }
 
 export function post(url, fields, options = {}) {
@@ -84,7 +84,9 @@ addEventListener("pageshow", () => document.querySelectorAll("form[aria-busy]").
 
 // Parts marked data-live="SECONDS" are replaced from a fresh copy of the page.
 async function refresh() {
-  const response = document.hidden ? null : await ask(location.href);
+  const started = performance.now();
+  // A job's page is held back for up to a second, and comes the moment that the job ends.
+  const response = document.hidden ? null : await ask(location.href, { headers: { Prefer: "wait=1" } });
   if (response?.status === 401 || response?.status === 404) return location.reload();
   const text = response?.ok ? await response.text().catch(() => null) : null;
   document.body.classList.toggle("stale", !document.hidden && !text);
@@ -96,7 +98,7 @@ async function refresh() {
       update(part, fresh.getElementById(part.id));
     }
   }
-  keepCurrent();
+  keepCurrent(performance.now() - started);
 }
 
 function update(part, next) {
@@ -119,12 +121,11 @@ function finish(fresh) {
   announce(document.querySelector("[data-announce]")?.textContent ?? "");
 }
 
-function keepCurrent() {
+function keepCurrent(spent) {
   const seconds = document.querySelector("[data-live]")?.dataset.live;
-  // Most jobs end within moments, so the first looks come sooner.
-  if (seconds) setTimeout(refresh, seconds * Math.min(1000, 200 + performance.now() / 4));
+  if (seconds) setTimeout(refresh, seconds * 1000 - spent);
 }
-keepCurrent();
+keepCurrent(1000);
 
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("[data-copy]");

@@ -80,8 +80,11 @@ for (const form of document.querySelectorAll("form[data-upload]")) {
     const progress = Object.assign(document.createElement("progress"), { ariaLabel: "Upload" });
     outcome.replaceChildren(progress);
     outcome.classList.remove("outdated");
-    const extra = [...form.querySelectorAll("input[data-with]")].flatMap((own) => [...own.files]);
+    // The files of a field marked data-with="NAME" go last, and NAME says how many they are.
+    const beside = form.querySelector("input[data-with]");
+    const extra = [...beside.files];
     const fields = [...new FormData(form)].filter(([, value]) => value !== "");
+    fields.push([beside.dataset.with, extra.length]);
     const options = { fields, progress, signal };
     const response = await upload(form.getAttribute("action"), [...files, ...extra], options);
     if (signal.aborted) return;
