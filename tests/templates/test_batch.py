@@ -185,6 +185,16 @@ def test_the_library_raises_for_an_unsettled_layout_and_passes_on_warnings():
     assert (notice.code, "no such font" in notice.message) == ("template_warning", True)
 
 
+def test_a_row_whose_text_runs_off_the_page_fails(tmp_path):
+    prepare([("a", "x" * 20), ("b", "x" * 200)])
+    with pytest.raises(IncompleteBatch):
+        run_batch()
+    assert [line["error_class"] for line in reconciliation(tmp_path / "out")] == [
+        "",
+        "text_overflow",
+    ]
+
+
 def test_a_named_template_brings_its_dataset_and_stays_within_the_tenant(tmp_path):
     prepare([("a", "north"), ("b", "south")], "\ufeff" + PLAIN.replace("\n", "\r\n"))
     (tmp_path / "outlade.toml").write_text(
@@ -232,7 +242,7 @@ def test_the_shipped_template_signed_and_stamped(tmp_path):
     first, second = tmp_path / "out/A-1.pdf", tmp_path / "out/A-2.pdf"
     for words in ("仓库", "3 February 2026", "Line 69 3 0.10 0.30", "items 21.00", "Page 5 of 5"):
         assert words in text_of(first)
-    assert "−12,345,678,901,234,567.125" in text_of(second)
+    assert "−12,345,678,901,234,567.125" in "".join(poppler_pages(second, "-raw")[0].split())
     assert max(word.right for page in page_words(second) for word in page.words) < 535
 
     assert [file.details["signature"]["profile"] for file in result.files[2:4]] == ["PAdES-B-T"] * 2

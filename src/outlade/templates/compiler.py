@@ -55,6 +55,8 @@ def _render(
     import pikepdf
     import typst
 
+    from outlade.templates.overflow import first_overflow
+
     try:
         data, warnings = compiler.compile_with_warnings(
             sys_inputs={"record": record, "batch": json.dumps({**layout.facts, "row": number})},
@@ -69,7 +71,9 @@ def _render(
     if unsettled := [warning for warning in warnings if "converge" in warning.message]:
         return Failure("layout_unsettled", _describe(unsettled[0], layout.template))
     with pikepdf.open(io.BytesIO(data), attempt_recovery=False) as pdf:
-        pages = len(pdf.pages)
+        pages, overflow = len(pdf.pages), first_overflow(pdf)
+    if overflow:
+        return Failure("text_overflow", f"{overflow}; give it room, or places to break")
     return Document(data, pages, tuple(_describe(w, layout.template) for w in warnings))
 
 

@@ -19,14 +19,15 @@
   (if value < 0 { "−" }) + groups + "." + fraction + "0" * calc.max(0, 2 - fraction.len())
 }
 
-// Typst lets a very long word run off the page; boxes give it places to break. The pattern is
-// built only when needed, because that takes as long as a page does.
-#let shown(value) = {
+// Typst breaks no word, so one of more than `room` letters gets places to break. Chinese, Thai
+// and the like have their own. A function's result is cached, so the pattern is built only once.
+#let long-word(room) = regex(
+  "[^ \n\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{" + str(room + 1) + ",}",
+)
+#let shown(value, room: 23) = {
   let value = if value == none { "—" } else { str(value) }
-  if value.len() < 28 or value.split().all(word => word.len() < 28) { return value }
-  show regex("[\p{Latin}\p{Cyrillic}\p{Greek}!-~]{28,}"): word => {
-    word.text.clusters().chunks(8).map(part => box(part.join())).join()
-  }
+  if calc.max(..value.split(" ").map(str.len)) <= room { return value }
+  show long-word(room): word => word.text.clusters().chunks(4).map(array.join).join(box())
   value
 }
 
@@ -61,7 +62,7 @@
   margin: (x: 22mm, top: 24mm, bottom: 26mm),
   background: place(top, rect(width: 100%, height: 5mm, fill: accent)),
   footer: text(size: 8pt, fill: muted)[
-    Contract statement #shown(reference) #h(1fr)
+    Contract statement #if reference.len() <= 40 { reference.replace("\n", " ") } #h(1fr)
     Page #context counter(page).display("1 of 1", both: true)
   ],
 )
@@ -86,12 +87,14 @@
 
 #v(8mm)
 #block(fill: tint, inset: 16pt, radius: 4pt, width: 100%, grid(
-  columns: (1fr, auto),
+  columns: (3fr, 2fr),
   align: (left + bottom, right + bottom),
-  row-gutter: 12pt,
+  gutter: 12pt,
   text(fill: muted)[Contract value], text(fill: muted)[Status],
-  text(size: 20pt, weight: "bold", fill: accent)[#money(amount) #currency],
-  text(size: 16pt, shown(status)),
+  text(size: 20pt, weight: "bold", fill: accent)[
+    #shown(money(amount), room: 22) #if currency != none { shown(currency, room: 12) }
+  ],
+  text(size: 16pt, shown(status, room: 11)),
 ))
 
 == Particulars
@@ -113,19 +116,31 @@ how to check that this file is the one that was issued.
 #let titles = ("Description", "Quantity", "Unit price", "Amount")
 #let sum = money(totals.sum())
 #let lines = items.zip(totals).map(((item, total)) => (
-  shown(item.description), str(item.quantity), money(exact(item.unit_price)), money(total),
+  item.description, str(item.quantity), money(exact(item.unit_price)), money(total),
 ))
-// An auto column has each of its cells laid out twice, so only long figures get one.
-#let fits = sum.len() <= 14 and lines.all(((_, quantity, price, total)) => (
+#let short-figures = sum.len() <= 14 and lines.all(((_, quantity, price, total)) => (
   quantity.len() <= 8 and price.len() <= 12 and total.len() <= 14
 ))
+#let cells = if short-figures {
+  lines.map(((description, ..figures)) => (shown(description), figures))
+} else {
+  lines.map(((description, ..figures)) => (
+    shown(description, room: 10), figures.map(shown.with(room: 19)),
+  ))
+}
+// A row of automatic height is laid out twice, so rows get one only if some description wraps.
+#let row-height() = {
+  let descriptions = measure(width: 82mm - 12pt, cells.map(array.first).join(linebreak()))
+  if short-figures and descriptions.height < cells.len() * 14.14pt { 21.14pt } else { auto }
+}
 
-#table(
-  columns: if fits { (1fr, 22mm, 29mm, 33mm) } else { (1fr, auto, auto, auto) },
+#context table(
+  columns: if short-figures { (82mm, 22mm, 29mm, 33mm) } else { (1fr,) * 4 },
+  rows: row-height(),
   align: (left, right, right, right),
   table.header(..titles.map(title => table.cell(fill: tint, strong(title)))),
-  ..lines.flatten(),
-  table.cell(colspan: 3)[*Total of the items*], strong(sum),
+  ..cells.flatten(),
+  table.cell(colspan: 3)[*Total of the items*], strong(shown(sum, room: 19)),
 )
 
 #if totals.sum() != amount [
