@@ -1,6 +1,7 @@
 import pytest
 
 import outlade
+from outlade.config.parameters import Untyped
 from tests.support.mariadb import PASSWORD
 from tests.support.refusals import refused
 from tests.tables.support import captured, codes_of, rows_of, types_of
@@ -113,3 +114,58 @@ def test_mariadbs_json_is_told_from_its_longtext(mysql, ending):
     table = captured(db=mysql.url, query=query)
     assert [column.type for column in table.snapshot.columns] == ["json", "text", "text"]
     assert rows_of(table) == [('{"a": 1}', "{}", '{"a": 1}')]
+
+
+@pytest.mark.parametrize("name", ["n", "tenant"])
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "whole = :n",
+        "whole + 0 = :n",
+        "whole + 0 between :n and :n",
+        "exact in (:n, '1')",
+        "coalesce(exact, 0) in :n",
+        "digits = :n",
+        "concat(digits) = :n and whole - :n = 0",
+    ],
+)
+def test_a_long_number_is_compared_with_every_digit(mysql, condition, name):
+    mysql.run("create table t (whole bigint, exact decimal(30, 2), digits varchar(30))")
+    mysql.insert("t", [(str(7 * 10**18 + last),) * 3 for last in (12, 13, 14)])
+    query = f"select whole from t where {condition.replace(':n', f':{name}')}"
+    table = mysql.capture(query, params={name: Untyped("7000000000000000013")})
+    assert (rows_of(table), codes_of(table.snapshot)) == ([(7000000000000000013,)], [])
+
+
+def test_a_cut_value_is_noticed_after_many_other_warnings(mysql):
+    query = "select concat(seq, 'x') + 0 as n, repeat('x', seq div 999 * 2000000000) as s"
+    with refused("value_cut"):
+        mysql.capture(f"{query} from seq_1_to_999")
+
+
+@pytest.mark.parametrize("engine", ["myisam", "aria", "memory"])
+def test_a_table_outside_the_snapshot_is_read_only_on_its_own(mysql, engine, tmp_path):
+    mysql.run(
+        f"create table loose (id int) engine = {engine}",
+        "create table firm (id int) engine = innodb",
+        *(f"insert into {table} values (1)" for table in ("loose", "firm")),
+        "create view seen as select id from loose",
+    )
+    alone = captured(db=mysql.url, table="seen")
+    assert (rows_of(alone), codes_of(alone.snapshot)) == ([(1,)], [])
+    joined = "select id from firm join seen using (id)"
+    for query in (joined, f"{joined} limit 5"):
+        with refused("not_one_instant", "snapshot=partial"):
+            mysql.capture(query)
+    allowed = captured(db=f"{mysql.url}?snapshot=partial", query=joined)
+    assert (rows_of(allowed), codes_of(allowed.snapshot)) == ([(1,)], ["not_one_instant"])
+
+    config = tmp_path / "outlade.toml"
+    datasets = [
+        f'[datasets.{name}]\nsource = "app"\nshared = true\nquery = "select * from {name}"'
+        for name in ("loose", "firm")
+    ]
+    config.write_text("\n".join([f'[sources.app]\nurl = "{mysql.url}"', *datasets]))
+    for names in (["loose", "firm"], ["firm", "loose"]):
+        with refused("not_one_instant"):
+            captured(*names, config=config)

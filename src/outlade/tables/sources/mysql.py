@@ -1,39 +1,44 @@
 """MySQL and MariaDB: an unbuffered cursor that converts nothing."""
 
-import json
+import re
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
-from datetime import date, datetime
-from decimal import Decimal
 from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
 
 import pymysql
-from pymysql.converters import encoders, escape_string
+from pymysql.constants import CLIENT
+from pymysql.converters import encoders
 from pymysql.cursors import SSCursor
 
-from outlade.config.parameters import CALLER_PARAMETERS, Untyped, parameter_json, parameter_text
-from outlade.config.sql import Placeholder, bad_url, has_own_limit, not_a_query
+from outlade.config.sql import bad_url, has_own_limit, not_a_query
 from outlade.errors import InputError, OutladeError, OutsideError
 from outlade.evidence.manifest import Notice
 from outlade.tables.sources import base
 from outlade.tables.sources.base import Pulse, Query, Reading
 from outlade.tables.sources.loose import Fetch, Rows, read_loosely
+from outlade.tables.sources.mysql_parameters import bound, refuse_misread
 from outlade.tables.sources.mysql_values import candidates, is_single_float, may_be_json
 
 Outcome = TypeVar("Outcome")
 
+_WARNINGS_KEPT = 65_535
 # The server's own values for these can shift times, cut text or drop rows without an error.
 _SETTINGS = (
     "set names utf8mb4, time_zone = '+00:00', group_concat_max_len = 1073741824,"
     " net_write_timeout = 600, sql_mode = replace(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '')",
+    # With these, the answer to any SET says what kinds of table the transaction has read.
+    "set session_track_transaction_info = 'STATE', session_track_state_change = on,"
+    f" max_error_count = {_WARNINGS_KEPT}",
     "set session transaction isolation level repeatable read, read only",
 )
 _ALL_ROWS = 2**64 - 1
-_URL_SETTINGS = {"unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "charset"}
+_URL_SETTINGS = {"unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "charset", "snapshot"}
+# From SESSION_TRACK_TRANSACTION_STATE: R once a transactional table was read, r for any other.
+_TRANSACTION_STATE = re.compile(rb"\x05\t\x08([\w]{8})")
 
 # Error numbers, from the servers' "Error Reference" pages.
 _PASSING = {1040, 1053, 1158, 1159, 1160, 1161, 1205, 1213, 1317, 1412, 1927, 2006, 2013, 4031}
@@ -47,16 +52,20 @@ _CUT_SHORT = {1256, 1260, 1301, 1931, 4186}
 class MysqlSession:
     def __init__(self, url: str) -> None:
         self._settings = _settings(url)
+        self._may_be_partial = self._settings.pop("snapshot", None) == "partial"
         self._connection, self._socket = _connect(self._settings)
         self._is_mariadb = "mariadb" in self._connection.get_server_info().lower()
+        # The default collations would give acme the rows of Acme, and of acme with a space added.
+        self._collation = "utf8mb4_nopad_bin" if self._is_mariadb else "utf8mb4_0900_bin"
         self._cursor = self._connection.cursor(SSCursor)
         # The driver blocks, so it runs beside the thread that keeps the pulse.
         self._driver = ThreadPoolExecutor(1)
         self._pulse: Pulse = lambda: None
         self._prepared = self._querying = False
+        self._queries, self._state = 0, b""
 
     def begin(self, timeout_seconds: float | None, pulse: Pulse) -> None:
-        self._pulse = pulse
+        self._pulse, self._queries = pulse, 0
         statements = [] if self._prepared else list(_SETTINGS)
         # The pulse stops the query first. This is for a client that died.
         seconds = round(timeout_seconds + 1) if timeout_seconds else 0
@@ -68,7 +77,8 @@ class MysqlSession:
         self._prepared = True
 
     def read(self, query: Query) -> Iterator[Reading]:
-        statement = query.bound("mysql", _literal)
+        self._queries += 1
+        statement = bound(query, self._collation, self._warnings_of)
         # A query's own LIMIT outranks ours, so only one without it can be tried for its columns.
         limited = has_own_limit(query.sql, "mysql")
         self._start(statement, query.limit if limited else 0)
@@ -81,6 +91,7 @@ class MysqlSession:
         suspects = [field for field in kept if self._is_mariadb and may_be_json(field)]
         if rounds or suspects or not limited:
             self._finish()
+            self._check_instant(statement, query)
             suspects = list(filter(self._is_declared_json, suspects))
             self._start(statement, query.limit)
         options = [
@@ -91,8 +102,9 @@ class MysqlSession:
         for reading in read_loosely(choice, options, self._fetch, again, query.limit):
             yield reading
             self._finish()
-            if self._cursor.warning_count:
-                reading.notices.extend(self._warnings())
+            warnings = self._warnings()
+            refuse_misread(query, (text for _, text in warnings))
+            reading.notices.extend([*_notices(warnings), *self._check_instant(statement, query)])
 
     def end(self) -> None:
         self._run("rollback")
@@ -143,25 +155,54 @@ class MysqlSession:
             with closing(its_socket), closing(other):
                 other.query(f"kill {self._connection.thread_id()}")
 
-    def _warnings(self) -> list[Notice]:
-        """The server only warns when it cuts a value short or puts NULL in its place."""
+    def _warnings(self) -> list[tuple[int, str]]:
+        """Those of the statement just finished, which MySQL forgets at the next one."""
+        if not self._cursor.warning_count:
+            return []
+        self._call(self._cursor.execute, f"show warnings limit {_WARNINGS_KEPT}")
+        rows = self._call(self._cursor.fetchall)
+        return [(int(number), text.decode(errors="replace")) for _, number, text in rows]
+
+    def _warnings_of(self, statement: str, limit: int | None) -> list[str]:
+        try:
+            self._start(statement, limit)
+            self._finish()
+        except InputError:  # A function such as uuid_to_bin() refuses a value that is on trial.
+            return []
+        return [text for _, text in self._warnings()]
+
+    def _check_instant(self, statement: str, query: Query) -> list[Notice]:
+        """No snapshot covers a table such as MyISAM's. One statement locks all that it reads."""
         self._run("set sql_select_limit = default")
-        warnings = self._call(self._connection.show_warnings)
-        first_of_each = {int(number): text for _, number, text in reversed(warnings)}
-        notices = []
-        for number, text in sorted(first_of_each.items()):
-            reason = base.without_values(text.decode(errors="replace")).rstrip(".")
-            if number in _CUT_SHORT:
-                raise OutsideError(
-                    "value_cut",
-                    f"The database cut the result short: {reason}.",
-                    "Raise the server's limit that it names, or ask for smaller values.",
-                )
-            notices.append(Notice("source_warning", f"The database warned: {reason} ({number})."))
-        return notices
+        if b"r" not in self._state or query.limit == 0:
+            return []
+        if self._queries == 1 and b"R" in self._state and not self._may_be_partial:
+            # Taking the snapshot counts as a read, so see what the statement does without it.
+            self._run("start transaction read only")
+            self._warnings_of(statement, 0)
+            self._run("set sql_select_limit = default")
+        if self._queries == 1 and b"R" not in self._state:
+            return []
+        message = (
+            "A table that has no transactions (MyISAM, Aria, MEMORY) is read with other tables,"
+            " so the rows may not all be of one instant."
+        )
+        if self._may_be_partial:
+            return [Notice("not_one_instant", message)]
+        raise InputError(
+            "not_one_instant",
+            message,
+            "Convert it to InnoDB. If nothing writes to it, add ?snapshot=partial to the URL.",
+        )
 
     def _run(self, *statements: str) -> None:
-        self._call(lambda: [self._connection.query(statement) for statement in statements])
+        def run() -> None:
+            for statement in statements:
+                self._connection.query(statement)
+                if state := _TRANSACTION_STATE.search(self._connection._result.message):
+                    self._state = state[1]
+
+        self._call(run)
 
     def _call(self, function: Callable[..., Outcome], *arguments: object) -> Outcome:
         future = self._driver.submit(function, *arguments)
@@ -172,6 +213,19 @@ class MysqlSession:
             return future.result()
         except pymysql.Error as error:
             raise _explain(error) from None
+
+
+def _notices(warnings: list[tuple[int, str]]) -> Iterator[Notice]:
+    """The server only warns when it cuts a value short or puts NULL in its place."""
+    for number, text in sorted(dict(reversed(warnings)).items()):
+        reason = base.without_values(text).rstrip(".")
+        if number in _CUT_SHORT:
+            raise OutsideError(
+                "value_cut",
+                f"The database cut the result short: {reason}.",
+                "Raise the server's limit that it names, or ask for smaller values.",
+            )
+        yield Notice("source_warning", f"The database warned: {reason} ({number}).")
 
 
 def _settings(url: str) -> dict[str, Any]:
@@ -202,6 +256,7 @@ def _connect(
     try:
         connection = pymysql.connect(
             **settings,
+            client_flag=CLIENT.SESSION_TRACK,
             conv=encoders,
             use_unicode=False,
             autocommit=None,
@@ -229,31 +284,6 @@ def _with_whole_floats(statement: str, fields: Sequence[Any], limited: bool) -> 
 
 def _name(text: str) -> str:
     return f"`{text.replace('`', '``')}`"
-
-
-def _literal(placeholder: Placeholder, value: object) -> str:
-    if placeholder.membership:
-        items = ", ".join(map(_quoted, base.listed(value)))
-        return f"{placeholder.membership} ({items or 'select null from dual where false'})"
-    counts_rows = placeholder.follows[-1] in ("limit", "offset")
-    if counts_rows and isinstance(value, Untyped) and value.isascii() and value.isdigit():
-        return value
-    if placeholder.name in CALLER_PARAMETERS and isinstance(value, str):
-        # The default collations ignore case and accents, which would give acme the rows of Acme.
-        return f"{_quoted(value)} collate utf8mb4_bin"
-    return _quoted(value)
-
-
-def _quoted(value: object) -> str:
-    if value is None:
-        return "null"
-    if isinstance(value, int | Decimal):
-        return parameter_text(value)
-    if isinstance(value, datetime):
-        return f"'{value.replace(tzinfo=None)}'"  # Both it and the session are in UTC.
-    if isinstance(value, list):
-        value = json.dumps(parameter_json(value))
-    return f"'{escape_string(value.isoformat() if isinstance(value, date) else str(value))}'"
 
 
 def _explain(error: Any) -> OutladeError:
