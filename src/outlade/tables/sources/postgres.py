@@ -2,9 +2,9 @@
 
 import re
 import selectors
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 
 import psycopg
 import pyarrow as pa
@@ -45,6 +45,8 @@ with recursive chain(oid, is_array, depth) as (
 )
 select oid, is_array from chain order by depth desc limit 1
 """
+# The server sends 8 KiB at a time. Waking for each packet costs both sides more than reading it.
+_GATHER_SECONDS = 0.002
 _PASSING_CLASSES = ("08", "40", "53", "55P03", "57", "72")
 _SERVER_FAULT_CLASSES = ("58", "F0", "XX")
 
@@ -157,22 +159,30 @@ class PostgresSession:
         """Whole rows, about a batch at a time. The loop runs for each row, so it does little."""
         # Each column of each batch has a fixed cost, so a wide table gets larger batches.
         enough = base.BATCH_BYTES * min(1 + columns // 64, 3)
-        next_row = partial(self._wire.get_copy_data, 1)
-        chunk = bytearray(CHUNK_START)
+        next_row = self._wire.get_copy_data
+        chunk, is_long = bytearray(CHUNK_START), False
         while True:
-            for size, row in iter(next_row, None):
+            before = len(chunk)
+            while True:
+                size, row = next_row(1)
                 if size <= 0:
                     break
                 chunk += row
+            starved = len(chunk) == before
             if len(chunk) >= enough or size < 0:
                 if len(chunk) > base.MAX_ROW_BYTES + enough:
                     raise base.row_too_large()
                 if len(chunk) > len(CHUNK_START):
                     yield chunk
-                chunk = bytearray(CHUNK_START)
+                chunk, is_long = bytearray(CHUNK_START), True
             if size < 0:
                 return
-            self._receive()
+            if starved:
+                if is_long:
+                    time.sleep(_GATHER_SECONDS)
+                self._receive()
+            else:
+                self._wire.consume_input()
 
     def _run(self, script: str) -> PGresult:
         with _errors():

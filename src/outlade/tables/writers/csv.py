@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 from numpy.typing import NDArray
 
 from outlade.evidence.manifest import FileRecord, Notice
@@ -25,6 +28,7 @@ from outlade.tables.writers.datapackage import (
     fits_standard_type,
     resource,
 )
+from outlade.tables.writers.markup import join_parts
 
 _BOM = "\ufeff"
 _FREE_TEXT = frozenset(
@@ -143,13 +147,23 @@ def _quote(text: pa.Array, delimiter: str) -> pa.Array:
     else:
         return text
     doubled = pc.replace_substring(text, '"', '""') if holds_any(text, b'"') else text
-    return pc.if_else(needed, pc.binary_join_element_wise('"', doubled, '"', ""), text)
+    return pc.if_else(needed, join_parts(['"', doubled, '"']), text)
 
 
 def _join(fields: list[pa.Array], delimiter: str) -> NDArray[Any]:
-    last = pc.binary_join_element_wise(
-        fields[-1], _text("\r\n"), _text(""), options=_NULL_AS_NOTHING
-    )
+    # Arrow's writer is twice as fast, but it quotes every cell or none, and refuses ours.
+    with suppress(pa.ArrowInvalid):
+        sink = pa.BufferOutputStream()
+        plain = pyarrow.csv.WriteOptions(
+            include_header=False,
+            batch_size=len(fields[0]) or 1,
+            delimiter=delimiter,
+            eol="\r\n",
+            quoting_style="none",
+        )
+        pyarrow.csv.write_csv(pa.record_batch(fields, names=[""] * len(fields)), sink, plain)
+        return np.frombuffer(sink.getvalue(), np.uint8)
+    last = join_parts([fields[-1].fill_null(_text("")), "\r\n"])
     lines = pc.binary_join_element_wise(
         *fields[:-1], last, _text(delimiter), options=_NULL_AS_NOTHING
     )

@@ -14,16 +14,28 @@ Part: TypeAlias = str | pa.Array
 """Text that is the same in every row, or a text column."""
 
 _NOTHING = pa.scalar("", pa.string())
+_PAST_THE_END = 2**31
 
 
 def join_parts(parts: Iterable[Part], *, null: str | None = None) -> pa.Array:
     """Each row's parts end to end. A null part is spelled `null`, or else makes its row null."""
-    merged: list[pa.Scalar | pa.Array] = []
+    merged: list[Part] = []
     for constant, group in groupby(parts, lambda part: isinstance(part, str)):
-        run = list(group)
-        merged += [pa.scalar("".join(run), pa.string())] if constant else run
+        merged += ["".join(group)] if constant else group
+    if null is None and sum(not isinstance(part, str) for part in merged) == 1:
+        return _enclosed(merged)
+    values = [pa.scalar(part, pa.string()) if isinstance(part, str) else part for part in merged]
     options = pc.JoinOptions() if null is None else pc.JoinOptions("replace", null)
-    return pc.call_function("binary_join_element_wise", [*merged, _NOTHING], options)
+    return pc.call_function("binary_join_element_wise", [*values, _NOTHING], options)
+
+
+def _enclosed(parts: list[Part]) -> pa.Array:
+    """One column with text before or after it, in under half the time of a join."""
+    (array,) = (part for part in parts if not isinstance(part, str))
+    for text, position in ((parts[0], 0), (parts[-1], _PAST_THE_END)):
+        if isinstance(text, str):
+            array = pc.binary_replace_slice(array, position, position, text)
+    return array
 
 
 def escape(array: pa.Array, printable: Mapping[str, str], controls: Mapping[int, str]) -> pa.Array:
