@@ -22,5 +22,7 @@ def start_quickly() -> None:
     # Arrow's default allocator holds about 45 MB more for the same work. Not every wheel has this.
     if sys.platform == "linux" and os.uname().machine == "x86_64":
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")
+    # Once a process has a second thread, every lock costs more: SQLite's rows take a third longer.
+    os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
     # pyarrow loads pandas wherever it is installed, which takes longer than a small export.
     sys.meta_path.insert(0, _NoPandas())

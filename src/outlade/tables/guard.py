@@ -1,10 +1,9 @@
 """The apostrophe that keeps a spreadsheet from running text as a formula, and its removal."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlade.tables.text import JSON_NUMBER, text_buffers
+from outlade.tables.text import JSON_NUMBER, may_start_with
 from outlade.tables.types import ColumnType
 
 FORMULA_START = "'*[-=+@\t\r\n＝＋－＠]"
@@ -13,13 +12,12 @@ FORMULA_START = "'*[-=+@\t\r\n＝＋－＠]"
 GUARDED_TYPES = frozenset({ColumnType.TEXT, ColumnType.MIXED, ColumnType.JSON, ColumnType.BINARY})
 """The types whose cells can start with anything."""
 
-_SUSPECT_FIRST_BYTE = np.zeros(256, bool)
-_SUSPECT_FIRST_BYTE[[start.encode()[0] for start in "'-=+@\t\r\n＝＋－＠"]] = True
+_SUSPECT_STARTS = "'-=+@\t\r\n＝＋－＠"
 
 
 def guard(array: pa.Array, kind: ColumnType = ColumnType.TEXT) -> tuple[pa.Array, int]:
     """The column, safe to open in a spreadsheet, and how many of its cells were changed."""
-    if kind not in GUARDED_TYPES or not _has_suspect_start(array):
+    if kind not in GUARDED_TYPES or not may_start_with(array, _SUSPECT_STARTS):
         return array, 0
     risky = pc.match_substring_regex(array, f"^{FORMULA_START}")
     if kind in (ColumnType.MIXED, ColumnType.JSON):
@@ -29,13 +27,7 @@ def guard(array: pa.Array, kind: ColumnType = ColumnType.TEXT) -> tuple[pa.Array
 
 def unguard(array: pa.Array) -> pa.Array:
     """Undo `guard`, for a column of any type."""
-    if not _has_suspect_start(array):
+    if not may_start_with(array, _SUSPECT_STARTS):
         return array
     guarded = pc.match_substring_regex(array, f"^'{FORMULA_START}")
     return pc.if_else(guarded, pc.utf8_slice_codeunits(array, 1), array)
-
-
-def _has_suspect_start(array: pa.Array) -> bool:
-    offsets, data = text_buffers(array)
-    # An empty cell shows its neighbour's first byte, which only costs the closer look.
-    return bool(len(data) and _SUSPECT_FIRST_BYTE.take(data.take(offsets[:-1], mode="clip")).any())

@@ -1,6 +1,7 @@
 """A stored column as the text that every format shows. Null stays null."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -72,3 +73,16 @@ def joined_bytes(array: pa.Array) -> NDArray[Any]:
 def holds_any(array: pa.Array, characters: bytes) -> bool:
     """Whether any cell may hold one of these bytes: many times quicker than asking each cell."""
     return any(map(joined_bytes(array).tobytes().__contains__, characters))
+
+
+def may_start_with(array: pa.Array, characters: str) -> bool:
+    """False only if no cell starts with one of these: as quick, since it reads first bytes."""
+    offsets, data = text_buffers(array)
+    # An empty cell shows its neighbour's first byte, which only costs the closer look.
+    firsts = data.take(offsets[:-1], mode="clip").tobytes() if len(data) else b""
+    return any(map(firsts.__contains__, _first_bytes(characters)))
+
+
+@cache
+def _first_bytes(characters: str) -> bytes:
+    return bytes({character.encode()[0] for character in characters})

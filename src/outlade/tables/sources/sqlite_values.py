@@ -16,7 +16,7 @@ from outlade.tables.sources import loose
 from outlade.tables.sources.base import kept_as_stored, row_too_large
 from outlade.tables.sources.loose import Candidate, Cells
 from outlade.tables.sources.spelling import plain_decimals, spell_binary
-from outlade.tables.text import JSON_NUMBER, rewrite, spell_float
+from outlade.tables.text import JSON_NUMBER, may_start_with, rewrite, spell_float
 from outlade.tables.types import Column, ColumnType
 
 Convert = Callable[[Cells], pa.Array | None]
@@ -126,9 +126,12 @@ def _mixed(cells: Cells) -> pa.Array | None:
         return None
     # The text 1.10 could not be told from a number, and would come back as 1.1.
     words = pa.array([v for v in cells.values if type(v) is str], pa.string())
-    return (
-        None if pc.any(pc.match_substring_regex(words, JSON_NUMBER)).as_py() else _anything(cells)
-    )
+    if (
+        may_start_with(words, "-0123456789")
+        and pc.match_substring_regex(words, JSON_NUMBER).true_count
+    ):
+        return None
+    return _anything(cells)
 
 
 def _anything(cells: Cells) -> pa.Array:

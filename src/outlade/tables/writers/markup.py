@@ -21,7 +21,8 @@ def join_parts(parts: Iterable[Part], *, null: str | None = None) -> pa.Array:
     """Each row's parts end to end. A null part is spelled `null`, or else makes its row null."""
     merged: list[Part] = []
     for constant, group in groupby(parts, lambda part: isinstance(part, str)):
-        merged += ["".join(group)] if constant else group
+        run = list(group)
+        merged += ["".join(run)] if constant else run
     if null is None and sum(not isinstance(part, str) for part in merged) == 1:
         return _enclosed(merged)
     values = [pa.scalar(part, pa.string()) if isinstance(part, str) else part for part in merged]
