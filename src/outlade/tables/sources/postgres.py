@@ -210,8 +210,8 @@ class PostgresSession:
             last = result
 
     def _receive(self) -> None:
-        while not self._selector.select(base.PULSE_SECONDS):
-            self._pulse()
+        # It reads even if the socket stays silent: the last bytes may be waiting in TLS's buffer.
+        self._selector.select(base.PULSE_SECONDS)
         self._pulse()
         self._wire.consume_input()
 
