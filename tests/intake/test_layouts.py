@@ -1,4 +1,4 @@
-"""Sheets laid out for people to read: subtotals, a second table, merged cells."""
+"""Sheets laid out for people to read: subtotals, more tables, long headers, merged cells."""
 
 import openpyxl
 import pytest
@@ -22,7 +22,7 @@ NORTH, SOUTH = "North,a,10.10\nNorth,b,20.20\n", "South,c,5\n"
 
 
 @pytest.mark.parametrize(
-    "label", ["Subtotal,", ",Subtotal", "Total,", "{} Total,", "Total {},", "Zwischensumme,"]
+    "label", ["Subtotal,", ",Subtotal", "Total,", "{} Total,", "Total {},", "Zwischensumme,", ","]
 )
 def test_subtotals_that_add_up_are_skipped(tmp_path, label):
     north, south = label.format("North"), label.format("South")
@@ -38,6 +38,22 @@ def test_subtotals_that_add_up_are_skipped(tmp_path, label):
 def test_a_total_may_be_zero_or_have_a_unit(tmp_path, rows):
     table = read(text_file(tmp_path, f"{HEADER}{NORTH}Subtotal,,30.30\n{rows}"))
     assert ([row["item"] for row in table.rows], faults(table)) == (["a", "b", "c"], [])
+
+
+def test_subtotals_with_no_label_are_known_by_adding_up(tmp_path):
+    group = [["North", "a", 10], *[[None, "b", 20]] * 99, [None, None, 1990]]
+    rows = [["region", "item", "sales"], *group, *group, [None, None, 7], *group[:9]]
+    table = read(workbook_file(tmp_path, rows))
+    assert skipped(table) == [(102, 102, "totals"), (203, 203, "totals")]
+    assert (len(table.rows), faults(table)) == (209, [(204, None, "doubtful_totals")])
+
+
+@pytest.mark.parametrize(
+    "rows", ["a,1 b,1 ,2 c,5 d,7", "a,1 ,1 b,2 ,2 c,3 ,3", "a,1 b,2 c,3 ,6 d,1 ,9 e,2 ,4"]
+)
+def test_a_row_with_no_name_may_equal_a_sum_by_chance(tmp_path, rows):
+    table = read(text_file(tmp_path, "\n".join(["name,qty", *rows.split()])))
+    assert (len(table.rows), faults(table)) == (len(rows.split()), [])
 
 
 def test_notes_below_an_empty_row_are_no_data(tmp_path):
@@ -91,6 +107,98 @@ def test_a_second_table_is_found_where_two_batches_meet(tmp_path):
 def test_a_gap_in_one_table_is_no_second_table(tmp_path, row):
     table = read(text_file(tmp_path, f"{HEADER}{NORTH}\n{row}\n{NORTH}"))
     assert values(table)[-1] == ["North", "b", "20.20"]
+
+
+STAFF = [["Name", "Team", "Age"], ["Ann", "Sales", 31], ["Bob", "Legal", 45]]
+WORDS = [row[:2] for row in STAFF]
+
+
+@pytest.mark.parametrize(
+    ("first", "header"),
+    [
+        (STAFF, ["Office", "Manager"]),
+        (STAFF, ["Office", "Manager", "Country"]),
+        (WORDS, ["Name", "Office"]),
+        ([["name", "team"], *WORDS[1:]], ["office", "manager"]),
+    ],
+)
+def test_a_second_table_of_words_is_refused_too(tmp_path, first, header):
+    second = [row[: len(header)] for row in (["Rome", "Cy", "Italy"], ["Oslo", "Di", "Norway"])]
+    path = workbook_file(tmp_path, [*first, [], header, *second])
+    assert "--header-row 5" in refusal("several_tables", path)
+    assert values(read(path, header_row=5)) == second
+
+
+@pytest.mark.parametrize("age", [[], ["unknown"]])
+def test_more_words_below_a_gap_are_the_same_table(tmp_path, age):
+    more = [[name, "Legal", *age] for name in ("Cy", "Di", "Ed")]
+    assert len(read(workbook_file(tmp_path, [*(STAFF if age else WORDS), [], *more])).rows) == 5
+
+
+def test_tables_side_by_side_are_read_one_at_a_time(tmp_path):
+    path = text_file(tmp_path, "name,age,,item,qty\nAnn,31,,a,1\n,,,b,2\n,,,c,3\n")
+    assert "--column-range A:B" in refusal("several_tables", path)
+    assert read(path, column_range="a:b").rows == [{"name": "Ann", "age": "31"}]
+    assert values(read(path, column_range="D:E")) == [["a", "1"], ["b", "2"], ["c", "3"]]
+    assert read(path, column_range="A:E").columns == ("name", "age", "item", "qty")
+    assert values(read(path, schema_of(name="string", age="integer"))) == [["Ann", 31]]
+    assert len(read(path, schema_of(name="string", qty="integer")).rows) == 3
+    refusal("bad_import_option", path, column_range="C:A")
+    refusal("several_tables", text_file(tmp_path, "name,may,,Name,june\nAnn,1,,Bob,2\n"))
+
+
+def test_an_empty_column_alone_does_not_part_a_table(tmp_path):
+    content = "name,age,,team,site\nAnn,31,,a,x\nBob,45,,,\nCy,20,,b,y\nTotal,96,,,\n"
+    assert len(read(text_file(tmp_path, content)).rows) == 3
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "name,Sales,,Costs,\n,net,gross,net,gross",
+        ",Sales,,Costs,\nname,net,gross,net,gross",
+        "name,Sales,Sales,Costs,Costs\nname,net,gross,net,gross",
+        ",Sales,Sales,Costs,Costs\n,net,gross,net,gross\nname,,,,",
+        ",Sales,,Costs,\n,net,gross,net,gross\nname,,,,",
+    ],
+)
+def test_a_header_of_two_lines_is_joined(tmp_path, header):
+    path = text_file(tmp_path, f"{header}\nAnn,1,2,3,4\nBob,5,6,7,8\n")
+    table = read(path)
+    assert table.columns == ("name", "Sales net", "Sales gross", "Costs net", "Costs gross")
+    assert [row["name"] for row in table.rows] == ["Ann", "Bob"]
+    typed = read(path, schema_of(name="string", costs_net="integer"))
+    assert (values(typed), faults(typed)) == ([["Ann", 3], ["Bob", 7]], [])
+
+
+def test_a_schema_may_name_a_column_by_its_lower_line(tmp_path):
+    path = text_file(tmp_path, "name,Sales,\n,net,gross\nAnn,1,2\n")
+    schema = schema_of(name="string", net="integer", gross="integer")
+    assert values(read(path, schema)) == [["Ann", 1, 2]]
+
+
+@pytest.mark.parametrize("line", [",tonnes,", ",in kg,yyyy-mm-dd", ",EUR/kg,"])
+def test_a_line_of_units_is_skipped(tmp_path, line):
+    table = read(text_file(tmp_path, f"name,load,day\n{line}\na,1,2026-01-05\nb,2,2026-01-06\n"))
+    assert (table.row_numbers, skipped(table)) == ([3, 4], [(2, 2, "units")])
+
+
+@pytest.mark.parametrize(
+    "lines", ["name,load,age\nNom,Poids,Âge\na,1,2\nb,3,4", "id,Name,\n,first,last\nx,a,b\ny,c,d"]
+)
+def test_a_second_line_in_doubt_is_asked_about(tmp_path, lines):
+    path = text_file(tmp_path, lines)
+    assert "--first-row 3" in refusal("ambiguous_header", path)
+    assert read(path, first_row=2).row_numbers == [2, 3, 4]
+    assert read(path, first_row=3).row_numbers == [3, 4]
+    assert read(path, first_row=3).columns[-1] in ("age", "Name last")
+
+
+@pytest.mark.parametrize("row", ["Ann,absent,absent,x", "Ann,n/a,unknown,x", "Ann,absent,3,x"])
+@pytest.mark.parametrize("last", ["note", ""])
+def test_a_first_row_with_words_for_numbers_is_data(tmp_path, row, last):
+    table = read(text_file(tmp_path, f"name,a,b,{last}\n{row}\nBob,1,2,y\nCy,3,4,z\n"))
+    assert table.row_numbers == [2, 3, 4]
 
 
 def merged_file(folder, rows, *ranges):

@@ -164,10 +164,13 @@ def test_an_accent_far_down_decides_the_encoding(tmp_path):
     [
         ("cp1252", "Müller José Zürich Café"),
         ("cp1252", "5 €"),
+        ("cp1252", "Chloé"),
+        ("cp1254", "Ayşe Yılmaz"),
+        ("cp1250", "Novák Jiří"),
         ("cp1250", "Łódź Wałęsa Kraków Gdańsk Wiśniewski"),
         ("cp1251", "Иван Петров"),
         ("cp932", "さくら商事 C:\\a~b"),
-        ("gbk", "北京仓库"),
+        ("gbk", "北京仓库 上海分公司"),
     ],
 )
 def test_windows_code_pages(tmp_path, encoding, name):
@@ -175,11 +178,24 @@ def test_windows_code_pages(tmp_path, encoding, name):
     assert read(path).rows[0]["name"] == name
 
 
-@pytest.mark.parametrize("names", ["Málaga crème Malmö Åberg", "Ærø Simões Tromsø", "½ µg"])
+@pytest.mark.parametrize(
+    "names", ["Málaga crème Malmö Åberg", "Ærø Simões Tromsø", "½ µg", "Niccolò"]
+)
 def test_a_code_page_in_doubt_is_asked_for_and_not_guessed(tmp_path, names):
     path = text_file(tmp_path, f"id,name\n1,{names}\n", "cp1252")
     assert "--encoding" in refusal("ambiguous_encoding", path)
     assert values(read(path, encoding="cp1252")) == [["1", names]]
+
+
+def test_spanish_names_are_not_taken_for_hungarian(tmp_path):
+    names = ["Fabián Mariño", "Nicolás Abellán", "Ramón Cañizares", "Pedro Falcón", "Lucía Ortega"]
+    content = "nombre,ciudad\n" + "".join(f"{name},Guipúzcoa\n" for name in names)
+    assert [row["nombre"] for row in read(text_file(tmp_path, content, "cp1252")).rows] == names
+
+
+def test_turkish_that_could_pass_for_cp1252_is_asked_about(tmp_path):
+    content = "id,name,city,amount\n1,İzmir,London,5\n2,John Smith,Paris,6\n"
+    assert "'İzmir'" in refusal("ambiguous_encoding", text_file(tmp_path, content, "cp1254"))
 
 
 @pytest.mark.parametrize("shift", ["", "a", "aa"])

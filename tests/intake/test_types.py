@@ -233,3 +233,21 @@ def test_a_column_that_may_be_misnamed_is_not_read_as_empty(tmp_path):
 )
 def test_a_schema_that_cannot_be_honoured_is_refused(tmp_path, schema):
     refusal("bad_schema", column_file(tmp_path, ["x"]), schema)
+
+
+@pytest.mark.parametrize("memory", [0, 1 << 20])
+def test_a_foreign_key_is_checked_against_every_row(tmp_path, monkeypatch, memory):
+    monkeypatch.setattr(unique, "_MEMORY_BYTES", memory)
+    link = {"fields": "boss", "reference": {"resource": "", "fields": "id"}}
+    schema = {**schema_of(id="integer", boss="number"), "foreignKeys": [link]}
+    table = read(text_file(tmp_path, "id,boss\n1,3.0\n2,9\n3,\n4,1\n"), schema)
+    assert (table.row_numbers, faults(table)) == ([2, 4, 5], [(3, "boss", "bad_reference")])
+
+
+def test_a_foreign_key_pairs_its_fields_in_order(tmp_path):
+    link = {"fields": ["a", "b"], "reference": {"resource": "edges", "fields": ["b", "a"]}}
+    schema = {**schema_of(a="string", b="string"), "foreignKeys": [link]}
+    path = text_file(tmp_path, "a,b\nx,y\ny,x\nx,z\n")
+    package = {"resources": [{"name": "edges", "path": "in.csv", "schema": schema}]}
+    assert faults(read(path, package)) == [(4, "a, b", "bad_reference")]
+    assert "'edges'" in refusal("bad_schema", path, schema)

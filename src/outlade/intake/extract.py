@@ -1,89 +1,26 @@
 """One table out of any spreadsheet: named columns of text, and only the rows that are data."""
 
-from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from outlade.errors import InputError, LimitError
+from outlade.errors import LimitError
 from outlade.intake import cleaning, limits, totals
-from outlade.intake.cells import Batch, Cells, Grid, Mask, Row, concatenate, mask_of
-from outlade.intake.container import no_table
-from outlade.intake.header import guess_header, is_units_row, matching_header
-from outlade.intake.options import ReadOptions, bad_option
+from outlade.intake.cells import Batch, Cells, Grid, Mask, concatenate, mask_of
+from outlade.intake.layout import Layout
+from outlade.intake.options import ReadOptions
 from outlade.intake.origin import REJECT_COLUMNS, Origin
 from outlade.intake.report import Problem, Report
-from outlade.intake.schema import Schema
 from outlade.intake.second_table import SecondTable
+from outlade.intake.side_tables import lettered
 from outlade.tables.guard import unguard
 from outlade.tables.text import text_buffers
-
-
-@dataclass(frozen=True)
-class Layout:
-    header_row: int
-    """0 if there is none."""
-    headers: list[str | None]
-    units_row: int | None = None
-    is_fenced: bool = False
-    keeps_empty_strings: bool = True
-
-
-def find_layout(grid: Grid, name: str, options: ReadOptions, schema: Schema | None) -> Layout:
-    if not (head := grid.head()):
-        raise no_table(name)
-    if not (head := [row for row in head if row.number <= (options.last_row or row.number)]):
-        raise bad_option(f"{name} has no text up to that last row.", "Give a later --last-row.")
-    limits.check_limit("too_many_columns", name, len(head[0].cells), limits.COLUMNS, "columns")
-    header = _header(head, name, options, schema)
-    below = [row for row in head if row.number > header.number]
-    width = _width(header, below)
-    limits.check_limit("too_many_columns", name, width, limits.COLUMNS, "columns")
-    has_units = len(below) > 1 and not options.exact and is_units_row(below[0], below[1:])
-    return Layout(
-        header.number,
-        [*header.cells, *[None] * (width - len(header.cells))],
-        below[0].number if has_units else None,
-        head[0] is not header and (head[0].cells[0] or "").startswith("```"),
-    )
-
-
-def _header(head: list[Row], name: str, options: ReadOptions, schema: Schema | None) -> Row:
-    if options.header_row == 0:
-        width = Counter(len(row.cells) for row in head).most_common(1)[0][0]
-        names: list[str | None] = [field.name for field in schema.fields] if schema else []
-        return Row(0, [*names, *[None] * (width - len(names))][:width])
-    if options.header_row:
-        if row := next((row for row in head if row.number == options.header_row), None):
-            return row
-        raise bad_option(
-            f"Row {options.header_row:,} of {name} is empty, or too far down to be the header.",
-            f"The rows with text start at {head[0].number:,}.",
-        )
-    if options.exact:
-        return head[0]
-    if schema is None:
-        return guess_header(head, name)
-    if header := matching_header(head, schema)[0]:
-        return header
-    raise InputError(
-        "missing_column",
-        f"No row of {name} names any of {', '.join(repr(f.name) for f in schema.fields[:20])}.",
-        "Add a header with these names; for columns in the schema's order, use --header-row 0.",
-    )
-
-
-def _width(header: Row, below: list[Row]) -> int:
-    """Some programs end every row but the header with a delimiter."""
-    width = len(header.cells)
-    ends_empty = [len(row.cells) == width + 1 and not row.cells[-1] for row in below]
-    return width + 1 if ends_empty and all(ends_empty) else width
 
 
 @dataclass
@@ -95,6 +32,7 @@ class Extract:
     origin: Origin
     report: Report
     doubted: dict[int, Problem] = field(default_factory=dict)
+    _may_have_bare_totals: bool = field(default=True, init=False)
 
     @cached_property
     def headers(self) -> list[str]:
@@ -120,11 +58,17 @@ class Extract:
 
     def batches(self) -> Iterator[Batch]:
         """The rows of data. The report is told of all that is left out."""
-        self.report.skip(range(1, self.layout.header_row), "title")
+        layout = self.layout
+        self.report.skip(range(1, layout.header_row), "title")
+        self.report.skip(range(layout.header_row + 1, layout.first_row), layout.lines_below)
+        if layout.columns:
+            self.report.note(
+                "columns_ignored", f"Only columns {lettered(layout.columns)} were read."
+            )
         if self.options.exact:
             yield from self.rows(self.report)
             return
-        second_table, verdicts = SecondTable(self.name), None
+        second_table, verdicts = SecondTable(self.name, layout), None
         for batch, is_last in self._body(self.report):
             if self.options.last_row is None:
                 second_table.refuse(batch)
@@ -136,12 +80,16 @@ class Extract:
     def rows(self, report: Report | None = None) -> Iterator[Batch]:
         """For a look ahead: all rows that hold anything, a totals row among them."""
         report = report or Report()
-        for batch in _ahead(self.grid.batches(self.layout.header_row, len(self.layout.headers))):
+        for batch in _ahead(self.grid.batches(self.layout.first_row - 1, len(self.layout.headers))):
             limits.check_limit("too_many_rows", self.name, batch.rows[-1], limits.ROWS, "rows")
             if (last := self.options.last_row) and batch.rows[-1] > last:
                 report.skip(batch.rows[batch.rows > last].tolist(), "below")
                 if not (batch := batch.select(batch.rows <= last)):
                     continue
+            if kept := self.layout.columns:
+                empty = Cells(pa.nulls(len(batch), pa.string()))
+                beside = [cells if n in kept else empty for n, cells in enumerate(batch.columns)]
+                batch = replace(batch, columns=beside)
             self._check_cell_sizes(batch)
             columns = [self._clean(cells, report) for cells in batch.columns]
             if self.origin.columns:
@@ -177,10 +125,7 @@ class Extract:
         return cleaning.restored(cells, column, self.origin.timezone or "UTC") if column else cells
 
     def _without_fillers(self, batch: Batch, report: Report) -> Batch:
-        reasons = {
-            "empty": _rows_equal(batch, [""] * len(self.headers)),
-            "units": batch.rows == self.layout.units_row,
-        }
+        reasons = {"empty": _rows_equal(batch, [""] * len(self.headers))}
         # In a single column, a value may well be the same word as its header.
         if self.layout.header_row and sum(map(bool, self.headers)) > 1:
             reasons["header"] = _rows_equal(batch, self.headers)
@@ -209,15 +154,22 @@ class Extract:
 
     def _find_totals(self, batch: Batch, *, is_last: bool) -> dict[int, totals.Verdict] | None:
         """None until a batch has a row that may be a total. All such rows are then judged."""
-        if not (rows := list(totals.candidates(batch, is_last=is_last))):
+
+        def found(*, bare: bool) -> Iterator[totals.Candidate]:
+            for own, last in [(batch, True)] if is_last else self._body(Report()):
+                yield from totals.candidates(own, is_last=last, bare=bare)
+
+        has_totals = any(totals.candidates(batch, is_last=is_last, bare=False))
+        if self._may_have_bare_totals and (has_totals or totals.bare_rows(batch).any()):
+            self._may_have_bare_totals = totals.bare_rows_add_up(found(bare=True), self.rows())
+            has_totals |= self._may_have_bare_totals
+        if not has_totals:
             return None
-        if not is_last:
-            found = (totals.candidates(own, is_last=last) for own, last in self._body(Report()))
-            rows = list(islice(chain.from_iterable(found), limits.TOTALS + 1))
+        rows = list(islice(found(bare=self._may_have_bare_totals), limits.TOTALS + 1))
         if len(rows) > limits.TOTALS:
             raise LimitError(
                 "too_many_totals",
-                f"{self.name} has more than {limits.TOTALS:,} rows that are labelled as totals.",
+                f"{self.name} has more than {limits.TOTALS:,} rows that look like totals.",
                 "Read them as data with --totals keep, or save the file without them.",
             )
         if self.options.totals == "skip":
@@ -225,7 +177,7 @@ class Extract:
         return totals.judge(rows, self.rows())
 
     def _without_totals(self, batch: Batch, verdicts: dict[int, totals.Verdict]) -> Batch:
-        doubt = "is labelled as a total, but is not the sum of the rows above"
+        doubt = "looks like a total, but is not the sum of the rows above"
         skipped = []
         for row in batch.rows[batch.among(verdicts)].tolist():
             if verdicts[row] is totals.Verdict.TOTALS:

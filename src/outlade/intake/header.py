@@ -1,31 +1,13 @@
 """Which row is the header, and which column is which field."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 from statistics import median_high
 
 from outlade.errors import InputError
 from outlade.intake.cells import Row
-from outlade.intake.report import shortened
+from outlade.intake.header_lines import heads_groups, is_units_row
 from outlade.intake.schema import Field, Schema, loosely
-
-_NUMBER = re.compile(r"[-+−(]?[$€£¥₹]?[-−]?\d+([.,'\s]\d+)*([eE][-+]?\d+)?\s?[%$€£)-]?")
-_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}([T ].*)?|\d\d?[- ][^\W\d]{3,9}[- ]\d{2,4}")
-_YEAR = re.compile(r"(19|20)\d\d")
-_NAME = re.compile(r".*[^\W\d_].*", re.DOTALL)
-_NO_VALUE = re.compile(
-    r"#.*|n[./]?a[.n]?|null|none|nil|tb[acd]|unknown|pending|missing|k\. ?a\.", re.IGNORECASE
-)
-_NO_UNIT = ("-", "–", "[-]", "(-)")
-_UNIT = re.compile(
-    r"[(\[][^\d()\[\]]{1,20}[)\]]|[$€£¥₹%]|°?[CF]|[kmcµ]?[gm][23²³]?|m?[sl]|k?Wh?|lbs?|pcs|min|h"
-    r"|hours|days|years|units|USD|EUR|GBP|CHF|JPY|INR|CAD|AUD"
-)
-
-
-def filled(row: Row) -> dict[int, str]:
-    return {n: cell.strip() for n, cell in enumerate(row.cells) if cell and not cell.isspace()}
+from outlade.intake.shapes import column_shapes, filled, is_name, is_year, shape, shown
 
 
 def guess_header(head: Sequence[Row], name: str) -> Row:
@@ -33,16 +15,14 @@ def guess_header(head: Sequence[Row], name: str) -> Row:
     usual = median_high(len(filled(row)) for row in head[len(head) // 2 :])
     position = next(n for n, row in enumerate(head) if _spans(n, head, usual))
     header, below = head[position], head[position + 1 :]
-    shapes = _column_shapes(below)
+    shapes = column_shapes(below)
     cells = filled(header)
     if len(below) > 1 and below[0].number > header.number + 1 and _is_rival(below[0], below[1:]):
         doubt = f"The header of {name} could be row {header.number} or {below[0].number}"
         raise _ambiguous(doubt, below[0])
-    if _names_values(header, shapes):
+    if _names_values(header, shapes) or (position and heads_groups(head[position - 1], header)):
         return header
-    if any(
-        _shape(t) == shapes.get(n) != "text" and not _YEAR.fullmatch(t) for n, t in cells.items()
-    ):
+    if any(shape(t) == shapes.get(n) != "text" and not is_year(t) for n, t in cells.items()):
         raise _ambiguous(f"Row {header.number} of {name} looks like data, not a header", header)
     if position and not _is_plainly_title(head[position - 1], header):
         doubt = f"The header of {name} could be row {head[position - 1].number} or {header.number}"
@@ -52,20 +32,19 @@ def guess_header(head: Sequence[Row], name: str) -> Row:
 
 def _names_values(row: Row, shapes: dict[int, str]) -> bool:
     """Whether it has a word above a column of numbers or dates."""
-    return any(_shape(text) == "text" != shapes.get(n, "text") for n, text in filled(row).items())
+    return any(shape(text) == "text" != shapes.get(n, "text") for n, text in filled(row).items())
 
 
 def _is_rival(row: Row, below: Sequence[Row]) -> bool:
-    is_words = all(_shape(text) == "text" for text in filled(row).values())
-    return is_words and _names_values(row, _column_shapes(below)) and not is_units_row(row, below)
+    is_words = all(shape(text) == "text" for text in filled(row).values())
+    return is_words and _names_values(row, column_shapes(below)) and not is_units_row(row, below)
 
 
 def starts_table(row: Row, below: Sequence[Row]) -> bool:
     """Whether it is all words, with one above each column of numbers or dates that follows."""
     cells = filled(row)
-    headed = [cells.get(n, "") for n, shape in _column_shapes(below).items() if shape != "text"]
-    are_names = all(_NAME.fullmatch(text) and not _NO_VALUE.fullmatch(text) for text in headed)
-    return len(cells) > 1 and are_names and _is_rival(row, below)
+    headed = [cells.get(n, "") for n, own in column_shapes(below).items() if own != "text"]
+    return len(cells) > 1 and all(map(is_name, headed)) and _is_rival(row, below)
 
 
 def _spans(position: int, head: Sequence[Row], usual: int) -> bool:
@@ -80,13 +59,13 @@ def _spans(position: int, head: Sequence[Row], usual: int) -> bool:
             break
         if following.number > row.number + 1:
             cells = filled(following).values()
-            return len(cells) < usual or any(_shape(text) != "text" for text in cells)
+            return len(cells) < usual or any(shape(text) != "text" for text in cells)
     return True
 
 
 def _is_plainly_title(above: Row, header: Row) -> bool:
     cells = list(filled(above).values())
-    is_words = all(_shape(text) == "text" and not text.endswith(":") for text in cells)
+    is_words = all(shape(text) == "text" and not text.endswith(":") for text in cells)
     could_be_header = is_words and 2 * len(cells) > len(filled(header))
     return (
         (header.number > above.number + 1 and not could_be_header)
@@ -95,37 +74,17 @@ def _is_plainly_title(above: Row, header: Row) -> bool:
     )
 
 
-def _shape(text: str) -> str:
-    return "date" if _DATE.fullmatch(text) else "number" if _NUMBER.fullmatch(text) else "text"
-
-
-def _column_shapes(rows: Sequence[Row]) -> dict[int, str]:
-    counts: dict[int, Counter[str]] = {}
-    for row in rows[:20]:
-        for position, text in filled(row).items():
-            counts.setdefault(position, Counter())[_shape(text)] += 1
-    return {position: own.most_common(1)[0][0] for position, own in counts.items()}
-
-
 def _ambiguous(doubt: str, row: Row) -> InputError:
     return InputError(
         "ambiguous_header",
-        f"{doubt}: {shortened(' | '.join(filled(row).values()))!r}.",
+        f"{doubt}: {shown(row)}.",
         "Give the header's row number with --header-row, or 0 if there is no header.",
     )
 
 
-def is_units_row(row: Row, below: Sequence[Row]) -> bool:
-    """Only units such as `kg` or `(EUR)`, each above a column of numbers."""
-    shapes = _column_shapes(below)
-    units = {n: text for n, text in filled(row).items() if text not in _NO_UNIT}
-    fitting = [_UNIT.fullmatch(text) and shapes.get(n) == "number" for n, text in units.items()]
-    return bool(fitting) and all(fitting)
-
-
 def matching_header(head: Sequence[Row], schema: Schema) -> tuple[Row | None, int]:
     """The first row that names the most fields, and how many."""
-    wanted = {loosely(text): f.name for f in schema.fields for text in (*f.labels, f.name)}
+    wanted = schema.spellings
     best: tuple[Row | None, int] = None, 0
     for row in head:
         count = len({wanted.get(loosely(text)) for text in filled(row).values()} - {None})

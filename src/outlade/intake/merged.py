@@ -15,8 +15,8 @@ from outlade.intake.workbook import SheetGrid
 _SPANS_SHOWN = 5
 
 
-def with_merged_cells(sheet: SheetGrid, header_row: int, report: Report) -> Grid:
-    spans = sorted(s for s in sheet.merged if header_row < s.first_row < s.last_row)
+def with_merged_cells(sheet: SheetGrid, after: int, report: Report) -> Grid:
+    spans = sorted(s for s in sheet.merged if after < s.first_row < s.last_row)
     if not spans:
         return sheet
     from outlade.tables.writers.xlsx.rows import column_letters

@@ -8,7 +8,8 @@ from outlade.evidence.canonical import JsonObject
 from outlade.intake.container import Container
 from outlade.intake.decoding import detect_encoding, utf8_blocks
 from outlade.intake.delimited import NO_DELIMITER, TextGrid, find_delimiter
-from outlade.intake.extract import Extract, find_layout
+from outlade.intake.extract import Extract
+from outlade.intake.layout import find_layout
 from outlade.intake.merged import with_merged_cells
 from outlade.intake.options import ReadOptions, bad_option
 from outlade.intake.origin import REJECT_COLUMNS, Origin, csv_origin
@@ -34,7 +35,7 @@ def open_table(
         options = _for_origin(options, origin)
         layout = replace(find_layout(grid, file.name, options, schema), keeps_empty_strings=False)
         if isinstance(grid, SheetGrid) and not options.exact:
-            grid = with_merged_cells(grid, layout.header_row, report)
+            grid = with_merged_cells(grid, layout.first_row - 1, report)
         table = Extract(file.name, grid, layout, options, origin, report)
     if tuple(table.layout.headers[:2]) == REJECT_COLUMNS:
         table.origin = replace(table.origin, is_guarded=True)

@@ -15,6 +15,8 @@ _SKIPPED = {
     "title": "above the header",
     "empty": "empty",
     "units": "units below the header",
+    "heading": "part of the header",
+    "above": "above the first row",
     "header": "the header again",
     "totals": "totals",
     "notes": "notes below the table",

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -73,9 +74,15 @@ class Schema:
     fields: tuple[Field, ...]
     keys: tuple[tuple[str, ...], ...] = ()
     """The sets of fields whose values no two rows may share."""
-    has_foreign_keys: bool = False
+    references: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] = ()
+    """Sets of fields, each with the fields that must hold their values in some row."""
     is_partial: bool = False
     """Whether a file may lack some fields and have other columns, both at once."""
+
+    @property
+    def spellings(self) -> dict[str, str]:
+        """The name of the field that each header stands for, with headers spelt `loosely`."""
+        return {loosely(text): f.name for f in self.fields for text in (*f.labels, f.name)}
 
 
 def read_descriptor(source: str | Path | Mapping[str, Any]) -> JsonObject:
@@ -107,7 +114,8 @@ def resource_for(package: JsonObject, name: str, *, or_only: bool) -> JsonObject
     return next(iter(named or (resources if or_only and len(resources) == 1 else ())), None)
 
 
-def parse_schema(descriptor: JsonObject) -> Schema:
+def parse_schema(descriptor: JsonObject, resource: object = None) -> Schema:
+    """`resource` is the table's name in its data package."""
     if not (entries := _expect(descriptor.get("fields"), list, "fields")):
         raise bad_schema("it has no fields")
     primary = _names(descriptor.get("primaryKey", []), "primaryKey")
@@ -116,14 +124,31 @@ def parse_schema(descriptor: JsonObject) -> Schema:
     others = _expect(descriptor.get("uniqueKeys", []), list, "uniqueKeys")
     keys = [primary, *(_names(key, "uniqueKeys") for key in others)]
     keys += [(f.name,) for f in fields if f.constraints.get("unique")]
+    links = _expect(descriptor.get("foreignKeys", []), list, "foreignKeys")
+    references = tuple(_reference(_expect(link, dict, "a foreign key"), resource) for link in links)
     names = {f.name for f in fields}
     if len(names) < len(fields):
         raise bad_schema("two fields have the same name")
-    if unknown := sorted({name for key in keys for name in key} - names):
+    if unknown := sorted(set(chain(*keys, *chain(*references))) - names):
         raise bad_schema(f"a key names {unknown[0]!r}, which is not a field")
     distinct = tuple(dict.fromkeys(filter(None, keys)))
     is_partial = descriptor.get("fieldsMatch") == "partial"
-    return Schema(fields, distinct, bool(descriptor.get("foreignKeys")), is_partial)
+    return Schema(fields, distinct, references, is_partial)
+
+
+def _reference(link: JsonObject, resource: object) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    target = _expect(link.get("reference"), dict, "a foreign key's reference")
+    own, theirs = (_names(part.get("fields"), "a foreign key's fields") for part in (link, target))
+    if not own or len(own) != len(theirs):
+        raise bad_schema("a foreign key needs as many fields as its reference")
+    if target.get("resource") not in (None, "", "self", resource):
+        raise InputError(
+            "bad_schema",
+            f"The foreign key {', '.join(own)} refers to {target['resource']!r}, which an import"
+            " of one file cannot check.",
+            "Remove it from foreignKeys, or list the allowed values in the field's enum.",
+        )
+    return own, theirs
 
 
 def dataset_descriptor(

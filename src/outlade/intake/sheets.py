@@ -7,10 +7,11 @@ from pathlib import Path
 from outlade.errors import InputError
 from outlade.intake.cells import Grid, Row
 from outlade.intake.container import no_table
-from outlade.intake.header import filled, matching_header
+from outlade.intake.header import matching_header
 from outlade.intake.origin import Origin, manifest_columns
 from outlade.intake.report import Report
 from outlade.intake.schema import Schema, loosely
+from outlade.intake.shapes import filled
 from outlade.intake.workbook import ContinuedGrid, SheetGrid, Workbook
 
 _NOTES = re.compile(r"notes?|readme|cover|about|info|instructions|help")

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from outlade.intake.cells import Kind, Span
 from outlade.intake.container import Container
+from outlade.intake.options import column_position
 
 Corrections = dict[tuple[int, int], tuple[str, Kind]]
 """Text and kind by row and column, both from 0."""
@@ -137,10 +138,7 @@ def _lacks_result(value: str | None, kind: str, sheet: _XlsxSheet) -> bool:
 def _position(reference: str | None) -> tuple[int, int] | None:
     if not (parts := _REFERENCE.fullmatch(reference or "")):
         return None
-    column = 0
-    for letter in parts[1].upper():
-        column = column * 26 + ord(letter) - ord("A") + 1
-    return int(parts[2]) - 1, column - 1
+    return int(parts[2]) - 1, column_position(parts[1])
 
 
 def _ods_rows(archive: zipfile.ZipFile, sheet: str) -> Iterator[tuple[range, Element]]:

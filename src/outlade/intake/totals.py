@@ -7,18 +7,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, auto
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from outlade.intake import limits
 from outlade.intake.cells import Batch, Kind, Mask, map_distinct, mask_of, matching, only
 from outlade.intake.numbers import PLAIN_NUMBER, number_readings
 from outlade.tables.text import joined_bytes
 
 TAIL_ROWS = 5
-"""How near the end a totals row with no label can stand, with notes or another total below it."""
+"""How near the end the totals can stand, with notes or another total below them."""
 
 _WORDS = (
     r"(grand |sub-? ?|sous-)?totals?( (amount|due|general|général))?|sum|(zwischen)?summe|somme"
@@ -33,6 +35,7 @@ _MAY_BE_LABEL = rf"(?i)^[ :*]*({_WORDS})[ :*]*$|total|ergebnis"
 _GROUPS_KEPT = 1_000
 _SUM_FORMULA = re.compile(r"=\s*(SUM|SUBTOTAL)\(", re.IGNORECASE)
 _MARKS = ("point", "comma")
+_BARE_ROWS_TRIED = 32
 
 
 class Verdict(Enum):
@@ -48,6 +51,8 @@ class Verdict(Enum):
 class Candidate:
     row: int
     is_labelled: bool
+    """A bare row counts as labelled, in a table whose bare rows add up."""
+    is_bare: bool
     figures: dict[int, dict[str, str]]
     """For each column with a number, its reading under each decimal mark."""
     gaps: list[int]
@@ -57,8 +62,19 @@ class Candidate:
     """Its label, such as "North Total", could as well be a value."""
 
 
-def candidates(batch: Batch, *, is_last: bool) -> Iterator[Candidate]:
-    """The rows that hold only numbers, after a label or, at the very end, an empty first cell."""
+def bare_rows(batch: Batch) -> Mask:
+    """Those with nothing in the table's first column, nor in any column of words or dates."""
+    chosen = None
+    for text in (cells.text for cells in batch.columns if cells.text.null_count < len(batch)):
+        if chosen is None or not number_readings(text.drop_null()[0].as_py()):
+            chosen = mask_of(text.is_null()) & (True if chosen is None else chosen)
+            if not chosen.any():
+                break
+    return np.zeros(len(batch), bool) if chosen is None else chosen
+
+
+def candidates(batch: Batch, *, is_last: bool, bare: bool) -> Iterator[Candidate]:
+    """The rows that hold only numbers after a label; with `bare`, those with no label too."""
     chosen, open_rows = np.zeros(len(batch), bool), np.ones(len(batch), bool)
     for cells in batch.columns:
         first_cells = only(cells.text, open_rows)
@@ -68,16 +84,16 @@ def candidates(batch: Batch, *, is_last: bool) -> Iterator[Candidate]:
             break
         open_rows &= mask_of(cells.text.is_null())
     tail = max(len(batch) - TAIL_ROWS, 0) if is_last else len(batch)
-    # An empty first cell means nothing in a column that has such gaps anyway.
-    needs_label = not is_last or batch.columns[0].text[:tail].null_count > chosen[:tail].sum()
-    chosen[tail:] |= not needs_label
-    for position in np.flatnonzero(chosen).tolist():
-        row = _candidate(batch, position, is_near_end=position >= tail)
-        if row and (row.is_labelled or row.may_be_value or (position >= tail and 0 in row.gaps)):
+    unlabelled = bare_rows(batch) & ~chosen if bare else np.zeros(len(batch), bool)
+    for position in np.flatnonzero(chosen | unlabelled).tolist():
+        is_bare = bool(unlabelled[position])
+        if row := _candidate(batch, position, is_near_end=position >= tail, is_bare=is_bare):
             yield row
 
 
-def _candidate(batch: Batch, position: int, *, is_near_end: bool) -> Candidate | None:
+def _candidate(
+    batch: Batch, position: int, *, is_near_end: bool, is_bare: bool
+) -> Candidate | None:
     values = batch.values(position)
     cells = {column: text for column, text in enumerate(values) if text}
     if not cells:
@@ -88,6 +104,8 @@ def _candidate(batch: Batch, position: int, *, is_near_end: bool) -> Candidate |
     may_be_value = not is_labelled and _names_group(label, batch, position)
     if is_labelled or may_be_value:
         del cells[first]
+    elif not is_bare:
+        return None
     formulas = [c for c in cells if batch.columns[c].of_kind(Kind.NO_RESULT)[position]]
     is_sum = any(_SUM_FORMULA.match(cells[column]) for column in formulas)
     figures = {c: number_readings(text) for c, text in cells.items() if c not in formulas}
@@ -98,7 +116,8 @@ def _candidate(batch: Batch, position: int, *, is_near_end: bool) -> Candidate |
         return None
     gaps = [column for column, text in enumerate(values) if not text]
     has_sum = is_sum and (is_labelled or may_be_value)
-    return Candidate(int(batch.rows[position]), is_labelled, figures, gaps, has_sum, may_be_value)
+    number = int(batch.rows[position])
+    return Candidate(number, is_labelled or is_bare, is_bare, figures, gaps, has_sum, may_be_value)
 
 
 def _names_group(label: str, batch: Batch, position: int) -> bool:
@@ -110,23 +129,43 @@ def _names_group(label: str, batch: Batch, position: int) -> bool:
     return position > 0 and match[1] in batch.values(position - 1)
 
 
+def bare_rows_add_up(rows: Iterable[Candidate], batches: Iterable[Batch]) -> bool:
+    """Whether most of the first few are the sums of the rows above, and not by chance."""
+    tried, bare = [], 0
+    for row in islice(rows, limits.TOTALS):
+        tried.append(row)
+        if (bare := bare + row.is_bare) == _BARE_ROWS_TRIED:
+            break
+    judged = _judged(tried, batches) if bare else ()
+    covered = [tally.rows_covered(row) for row, _, tally in judged if row.is_bare]
+    # A row that equals the one above it shows nothing.
+    sums, misses = sum(count > 1 for count in covered), covered.count(0)
+    return sums > misses and (max(covered) > 2 or len(covered) - misses > 1)
+
+
 def judge(rows: Sequence[Candidate], batches: Iterable[Batch]) -> dict[int, Verdict]:
+    return {row.row: verdict for row, verdict, _ in _judged(rows, batches)}
+
+
+def _judged(
+    rows: Sequence[Candidate], batches: Iterable[Batch]
+) -> Iterator[tuple[Candidate, Verdict, "_Tally"]]:
     """Each row is compared with the data since an earlier total, and since the header."""
-    tally = _Tally(rows)
-    waiting, verdicts = deque(rows), {}
+    tally, waiting = _Tally(rows), deque(rows)
     for batch in batches:
         amounts, start = tally.amounts(batch), 0
         while waiting and waiting[0].row <= batch.rows[-1]:
             row = waiting.popleft()
             position = int(np.searchsorted(batch.rows, row.row))
             tally.add(amounts[start:position])
-            verdicts[row.row] = tally.verdict(row)
-            start = position
-            if verdicts[row.row] in (Verdict.TOTALS, Verdict.DOUBTFUL):
+            verdict, start = tally.verdict(row), position
+            yield row, verdict, tally
+            if verdict in (Verdict.TOTALS, Verdict.DOUBTFUL):
                 tally.close_group()
                 start += 1
+        if not waiting:
+            return
         tally.add(amounts[start:])
-    return verdicts
 
 
 class _Tally:
@@ -157,23 +196,28 @@ class _Tally:
             return Verdict.TOTALS
         counts, gaps = self._since[:, 0], [self._gaps[column] for column in row.gaps]
         has_own_gap = counts[0] > 0 and not self._since[0, gaps].all()
-        adds_up = np.zeros((len(row.figures), len(counts)), bool)
+        some, each = self._agreeing(row)
+        every = each & (counts > 0) & (some | (row.is_labelled and has_own_gap))
+        if row.is_labelled:
+            if (every | (some & has_own_gap)).any() and row.figures:
+                return Verdict.TOTALS
+            return Verdict.DOUBTFUL if has_own_gap else Verdict.LABELLED
+        return Verdict.TOTALS if (every & (has_own_gap | (counts > 1))).any() else Verdict.DATA
+
+    def rows_covered(self, row: Candidate) -> int:
+        """The most rows of which each of its figures is the sum."""
+        some, each = self._agreeing(row)
+        return int(self._since[some & each, 0].max(initial=0))
+
+    def _agreeing(self, row: Candidate) -> tuple[Mask, Mask]:
+        """For each line, whether some figure other than zero agrees, and whether each does."""
+        adds_up = np.zeros((len(row.figures), len(self._since)), bool)
         for line, (column, readings) in zip(adds_up, row.figures.items(), strict=True):
             for mark, text in readings.items():
                 line |= _agrees(text, self._since[:, self._sums[column, mark]])
         # Zeros agree with too much to prove anything alone.
         telling = [any(map(Decimal, readings.values())) for readings in row.figures.values()]
-        some = adds_up[np.array(telling, bool)].any(axis=0)
-        every = adds_up.all(axis=0) & (counts > 0) & (some | (row.is_labelled and has_own_gap))
-        if row.is_labelled:
-            if (every | (some & has_own_gap)).any() and row.figures:
-                return Verdict.TOTALS
-            return Verdict.DOUBTFUL if has_own_gap else Verdict.LABELLED
-        if row.may_be_value:
-            is_total = (every & (has_own_gap | (counts > 1))).any()
-        else:
-            is_total = every[0] and counts[0] > 2 and not self._since[0, self._gaps[0]]
-        return Verdict.TOTALS if is_total else Verdict.DATA
+        return np.asarray(adds_up[np.array(telling, bool)].any(0)), np.asarray(adds_up.all(0))
 
 
 def _numbers(batch: Batch, column: int, mark: str) -> NDArray[np.float64]:

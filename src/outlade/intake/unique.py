@@ -1,4 +1,4 @@
-"""Finds rows that repeat a key, in memory that does not grow with the file."""
+"""The keys that rows have had, in memory that does not grow with the file."""
 
 import pickle
 import sqlite3
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from outlade.errors import PassingError
+from outlade.intake.cells import mask_of
 from outlade.tables.text import joined_bytes
 
 _MEMORY_BYTES = 48 << 20
@@ -42,6 +43,19 @@ class SeenKeys:
                 return []
             self._take_up()
         return self._look_up(keys, rows)
+
+    def lacks(self, keys: pa.Array) -> NDArray[np.bool_]:
+        """Which of these no row has had. A null is not looked for."""
+        if not self._aside.closed:
+            self._take_up()
+        if disk := self._disk:
+            find = "select 1 from seen where key = ?"
+            unknown = [
+                k for k in keys.unique().to_pylist() if not disk.execute(find, (k,)).fetchone()
+            ]
+        else:
+            unknown = [k for k in keys.unique().to_pylist() if k not in self._first_rows]
+        return mask_of(pc.is_in(keys, pa.array(unknown, keys.type), skip_nulls=True))
 
     def _take_up(self) -> None:
         with self._aside as aside:

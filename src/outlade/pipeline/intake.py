@@ -115,7 +115,8 @@ def plan_import(
         descriptor = resource["schema"]
     else:
         resource = _resource_beside(folder, name)
-    parsed = None if descriptor is None else parse_schema(descriptor)
+    own_name = resource and resource.get("name")
+    parsed = None if descriptor is None else parse_schema(descriptor, own_name)
     settings = options or ReadOptions(), rendering or Rendering()
     return ImportWork(Request(path, name, *settings, parsed, resource, folder))
 
@@ -177,7 +178,9 @@ def read_table(
     encoding: str | None = None,
     delimiter: str | None = None,
     header_row: int | None = None,
+    first_row: int | None = None,
     last_row: int | None = None,
+    column_range: str | None = None,
     date_order: DateOrder | None = None,
     first_year: int | None = None,
     decimal: DecimalMark | None = None,
@@ -193,7 +196,9 @@ def read_table(
         encoding=encoding,
         delimiter=delimiter,
         header_row=header_row,
+        first_row=first_row,
         last_row=last_row,
+        column_range=column_range,
         date_order=date_order,
         first_year=first_year,
         decimal=decimal,

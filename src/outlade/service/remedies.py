@@ -9,6 +9,7 @@ _SAME_NAME = (
     *("pages", "profile", "reason"),
     *("csv-profile", "date-order", "decimal", "delimiter", "encoding", "exact", "first-year"),
     *("format", "header-row", "last-row", "max-bytes", "pad-rows", "sheet", "timezone", "totals"),
+    *("column-range", "first-row"),
     # A template's settings.
     *("key", "nested"),
 )

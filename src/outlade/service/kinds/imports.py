@@ -54,7 +54,9 @@ class ImportOptions(Request):
     encoding: Name | None = None
     delimiter: Name | None = None
     header_row: int | None = Field(default=None, lt=2**31)
+    first_row: int | None = Field(default=None, lt=2**31)
     last_row: int | None = Field(default=None, lt=2**31)
+    column_range: Name | None = None
     date_order: DateOrder | None = None
     first_year: int | None = None
     decimal: DecimalMark | None = None

@@ -56,7 +56,9 @@ PROFILES = {"england-wales": "England and Wales e-bundle", "us-efiling": "US e-f
 OPTIONS = {
     "sheet": "Sheet",
     "header_row": "Header row",
+    "first_row": "First row",
     "last_row": "Last row",
+    "column_range": "Column range",
     "date_order": "Date order",
     "decimal": "Decimal mark",
     "timezone": "Time zone",
