@@ -15,6 +15,7 @@ from outlade.casefile.copier import Copier
 from outlade.casefile.facts import Expected, ExpectedPage, annotation_facts, geometry_of
 from outlade.casefile.forms import Forms, asks_for_appearances
 from outlade.casefile.glyphs import drop_unused_glyphs
+from outlade.casefile.jbig2 import without_shared_symbols
 from outlade.casefile.known_keys import keep_only
 from outlade.casefile.labels import Label, runs
 from outlade.casefile.layers import Layers
@@ -33,6 +34,7 @@ from outlade.casefile.objects import (
     unparse,
 )
 from outlade.casefile.prepared import Prepared
+from outlade.casefile.resources import has_only_fonts
 from outlade.casefile.share import Selection, Share
 from outlade.casefile.source import is_widget
 from outlade.casefile.tags import Tags
@@ -67,6 +69,7 @@ class Assembly:
         elif source.removed or source.removed_marks or len(selection.pages) < len(source.pages):
             withheld = prepared.with_elements
         prunes = selection.partial or "hidden" in source.findings
+        common = prepared.sharing.beyond(selection.pages) if selection.partial else set()
         copier = Copier(
             source,
             self.file,
@@ -74,8 +77,9 @@ class Assembly:
             withheld=withheld,
             tag_keys=self._tags.keys if prepared.tags else None,
             prepare=prepared.pruner.prune if prunes else None,
+            recode=partial(without_shared_symbols, source.name, common) if common else None,
         )
-        return Share(source, selection, copier, frozenset(selection.pages), title, prunes)
+        return Share(source, selection, copier, frozenset(selection.pages), title, prunes, common)
 
     def add(self, prepared: Prepared, share: Share) -> list[str]:
         """Write the share. Returns the keys of its attachments in the output."""
@@ -87,6 +91,9 @@ class Assembly:
             for holder in chain(bookmarks, *source.annotations.values()):
                 rewrite_actions(holder, partial(follow_attachments, attached))
         annotations = self._add_pages(prepared, share)
+        redrawn = set[int | None]()
+        if share.common or (share.selection.partial and prepared.pruner.met_type3):
+            redrawn |= drop_unused_glyphs(share, prepared)
         every_annotation = [item for items in annotations.values() for item in items]
         if every_annotation or prepared.fields.fields:
             self._forms.add(share, prepared.fields, every_annotation)
@@ -101,8 +108,10 @@ class Assembly:
             self._layers.add(source.root, copier, title=share.title, only_used=share.prunes)
             copier.drain()
         # Where a picture was rebuilt, equal objects prove too little.
-        redrawn = {i for f in ("signed", "hidden", "rewritten") for i in source.findings.get(f, ())}
-        redrawn.update(share.pages if copier.withheld_a_stream else ())
+        redrawn |= {
+            i for f in ("signed", "hidden", "rewritten") for i in source.findings.get(f, ())
+        }
+        redrawn.update(share.pages if copier.changed_a_stream else ())
         repaired = source.is_damaged()
         self.pages.append(
             [
@@ -121,7 +130,8 @@ class Assembly:
         annotations, with_dead_links = {}, []
         for index in selection.pages:
             page = source.pages[index]
-            if share.prunes:
+            # Fonts that no other page lists say nothing of other pages, shown or not.
+            if share.prunes and (share.common or not selection.partial or not has_only_fonts(page)):
                 prepared.pruner.prune(page, source.annotations.get(index, ()))
             edit = copier.edit(page)
             edit["/Parent"] = parent
@@ -135,8 +145,6 @@ class Assembly:
                 kept = annotations[index] = _add_annotations(share, index)
                 assign(edit, "/Annots", Array(kept) if kept else None)
                 with_dead_links += [index] * (len(kept) < len(source.annotations[index]))
-        if selection.partial and prepared.pruner.met_type3:
-            drop_unused_glyphs(share, prepared.pruner)
         if with_dead_links and selection.partial:
             where = describe_pages(with_dead_links)
             share.notice("links_removed", f"links to pages of other parts were removed{where}")

@@ -75,8 +75,13 @@ class Copier:
         withheld: Container[Ref],
         tag_keys: Iterator[int] | None,
         prepare: Callable[[Obj], object] | None,
+        recode: Callable[[Obj], tuple[bytes, bytes] | None] | None,
     ) -> None:
-        """`tag_keys` gives new keys into the tag tree. `prepare` sees all that has resources."""
+        """`tag_keys` gives new keys into the tag tree. `prepare` sees all that has resources.
+
+        `recode` sees each stream with decoding parameters, and may give another text and data.
+        """
+        self.source = source
         self._pdf = source.pdf
         self._file = file
         self._checksums = checksums
@@ -84,6 +89,7 @@ class Copier:
         self._allowed: set[Ref] = set()
         self._new_tag_keys = tag_keys
         self._prepare = prepare
+        self._recode = recode
         self._admitted: list[tuple[int, Ref, Obj]] = []
         self._met: list[tuple[int, Ref, bytes, Obj]] = []
         """Already read, each with its text and any stream."""
@@ -92,8 +98,8 @@ class Copier:
         self.copies: dict[Ref, Ref] = {}
         """The reference in the output for each reference in the source."""
         self.tag_keys: dict[int, int] = {}
-        self.withheld_a_stream = False
-        """If so, a page may lack something that it draws."""
+        self.changed_a_stream = False
+        """If so, a page may not look as it did."""
 
     def admit(self, obj: Obj) -> Ref:
         """Copy an object even if references alone would not reach it."""
@@ -126,6 +132,9 @@ class Copier:
         self.copies[placeholder.unparse()] = output_ref
         return placeholder
 
+    def new_stream(self, data: bytes, entries: bytes = b"") -> Obj:
+        return self.stand_in(b"%d 0 R" % self._file.add_stream(data, entries))
+
     def spell(self, value: Obj) -> bytes:
         """A value as the output must spell it. What it refers to is copied too."""
         return self.translate(b" " + unparse(value))[1:]
@@ -141,16 +150,23 @@ class Copier:
             for number, ref, text, stream in batch:
                 if ref in self._edits:
                     text = self._edits.pop(ref).unparse()
-                text = self.translate(text)
                 if stream is not None:
-                    data = stream.read_raw_bytes()
-                    self._file.add_stream(data, text[2:-2], number, packed=False)
-                    self._checksums[number] = checksum(text, data)
-                elif number in self._held:
+                    self._write_stream(number, text, stream)
+                    continue
+                text = self.translate(text)
+                if number in self._held:
                     self._held[number].text = text
                 else:
                     self._file.add(text, number)
                     self._checksums[number] = checksum(text, None)
+
+    def _write_stream(self, number: int, text: bytes, stream: Obj) -> None:
+        recoded = self._recode(stream) if self._recode and b"/DecodeParms" in text else None
+        self.changed_a_stream |= bool(recoded)
+        text, data = recoded or (text, stream.read_raw_bytes())
+        text = self.translate(text)
+        self._file.add_stream(data, text[2:-2], number, packed=False)
+        self._checksums[number] = checksum(text, data)
 
     def translate(self, text: bytes) -> bytes:
         """As `spell`, for what qpdf has spelt."""
@@ -172,7 +188,7 @@ class Copier:
         number, generation, _ = ref.split()
         obj: Obj = self._pdf.get_object(int(number), int(generation))
         if ref in self._withheld and ref not in self._allowed:
-            self.withheld_a_stream |= isinstance(obj, Stream)
+            self.changed_a_stream |= isinstance(obj, Stream)
             return NULL
         if obj is None:
             return NULL

@@ -1,44 +1,92 @@
-"""A glyph of a Type 3 font can be any drawing, so a part keeps only those that it shows."""
+"""A part keeps only the glyphs that it shows, of each font that other pages use too."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pikepdf
-from pikepdf import Dictionary, Name, String
+from pikepdf import Dictionary, String
 
-from outlade.casefile.objects import Obj, Ref, as_list, dictionary, discard, name_of, ref_of
-from outlade.casefile.resources import Pruner, is_type3, parse_content
+from outlade.casefile.fonts import UncutFont, codes_in, cut_font, has_tables
+from outlade.casefile.objects import Obj, Ref, as_list, dictionary, inherited, name_of, ref_of
+from outlade.casefile.prepared import Prepared
+from outlade.casefile.resources import is_type3, parse_content
 from outlade.casefile.share import Share
 
+_ANY_FONT = b""
 
-def drop_unused_glyphs(share: Share, pruner: Pruner) -> None:
-    """The selected pages must already be pruned."""
+
+def drop_unused_glyphs(share: Share, prepared: Prepared) -> set[int]:
+    """The pages must already be pruned. Returns some that show every glyph of the cut fonts."""
     source = share.source
-    fonts: dict[Ref, Obj] = {}
-    shown: dict[Ref, set[int]] = defaultdict(set)
-    for index in share.selection.pages:
-        for scope in pikepdf.Page(source.pages[index]).content_scopes():
-            for font, text in _texts(scope):
-                if is_type3(font) and font.is_indirect:
-                    fonts[font.unparse()] = font
-                    source.findings["rewritten"].add(index)
-                # Text in a font that was chosen outside this stream counts for every font.
-                if font is None or is_type3(font):
-                    shown[ref_of(font)].update(text)
+    scopes = {i: [*pikepdf.Page(source.pages[i]).content_scopes()] for i in share.selection.pages}
+    listed = {i: _fonts_in(scope.resources for scope in found) for i, found in scopes.items()}
+    fonts = _to_be_cut(share, prepared, {r: f for own in listed.values() for r, f in own.items()})
+    codes: dict[Ref, set[int]] = defaultdict(set)
+    witnesses: dict[Ref, set[int]] = defaultdict(set)
+    for index, found in scopes.items():
+        if used := listed[index].keys() & fonts.keys():
+            shown = _texts_by_font(found)
+            for ref in used:
+                if new := codes_in(fonts[ref], shown[ref] + shown[_ANY_FONT]) - codes[ref]:
+                    codes[ref] |= new
+                    witnesses[ref].add(index)
+    to_draw = set()
     for ref, font in fonts.items():
-        codes = shown[ref] | shown[b""]
-        encoded = dict(_encoding(font))
-        unused = set(encoded.values()) - {encoded[code] for code in codes & encoded.keys()}
-        edit = share.copier.edit(font)
-        edit["/CharProcs"] = dictionary(font, "/CharProcs").copy()
-        discard(edit["/CharProcs"], *unused)
-        pruner.prune(edit)
+        try:
+            if cut_font(share.copier, font, codes[ref]):
+                to_draw |= witnesses[ref]
+        except UncutFont:
+            name = name_of(font.get("/BaseFont"))[1:]
+            words = f"the font {name} cannot be cut down, so it has other pages' letters too"
+            share.notice("font_kept_whole", words)
+        if is_type3(font):
+            prepared.pruner.prune(share.copier.edit(font))
+    return to_draw
 
 
-def _texts(scope: pikepdf.ContentScope) -> Iterator[tuple[Obj, bytes]]:
-    """Each string that is shown, with its font if this stream chose one."""
-    listed = dict(dictionary(scope.resources or Dictionary(), "/Font").items())
-    fonts: list[Obj] = [None]
+def _to_be_cut(share: Share, prepared: Prepared, fonts: dict[Ref, Obj]) -> dict[Ref, Obj]:
+    def tells(ref: Ref) -> bool:
+        return has_tables(fonts[ref]) and not share.common.isdisjoint(prepared.sharing.reach(ref))
+
+    for_typing = _fonts_for_typing(share)
+    # A glyph of a Type 3 font can be any drawing, whoever uses the font.
+    return {r: f for r, f in fonts.items() if is_type3(f) or (r not in for_typing and tells(r))}
+
+
+def _fonts_in(resources: Iterable[Obj]) -> dict[Ref, Obj]:
+    fonts = (font for each in resources if each for font in dictionary(each, "/Font").values())
+    return {ref_of(font): font for font in fonts if isinstance(font, Dictionary) and ref_of(font)}
+
+
+def _fonts_for_typing(share: Share) -> set[Ref]:
+    """Those that the part's fields name, which must have whatever letters are typed later."""
+    source, refs = share.source, set[Ref]()
+    form = dictionary(source.root, "/AcroForm")
+    for item in (a for index in share.selection.pages for a in source.annotations.get(index, ())):
+        if "/DA" in item or inherited(item, "/FT") in ("/Tx", "/Ch"):
+            style = pikepdf.as_bytes(inherited(item, "/DA") or form.get("/DA"), b"")
+            words = style.decode(errors="surrogateescape").replace("/", " /").split()
+            for fonts in (dictionary(holder, "/DR", "/Font") for holder in (form, item)):
+                refs.update(ref_of(font) for name, font in fonts.items() if name in words)
+    return refs
+
+
+def _texts_by_font(scopes: Iterable[pikepdf.ContentScope]) -> dict[Ref, list[bytes]]:
+    shown = defaultdict(list)
+    for scope in scopes:
+        for ref, text in _texts(scope):
+            shown[ref].append(text)
+    return shown
+
+
+def _texts(scope: pikepdf.ContentScope) -> Iterator[tuple[Ref, bytes]]:
+    """Each string that is shown, with its font if this stream alone settles that."""
+    resources = scope.resources or Dictionary()
+    states = dictionary(resources, "/ExtGState").values()
+    borrows = scope.kind != "glyph" and "/Resources" not in scope.content
+    is_sure = not borrows and not any(isinstance(s, Dictionary) and "/Font" in s for s in states)
+    listed = {name: ref_of(font) for name, font in dictionary(resources, "/Font").items()}
+    fonts = [_ANY_FONT]
     for operands, operator in parse_content(scope.content, "q Q Tf Tj TJ ' \""):
         match str(operator):
             case "q":
@@ -46,17 +94,8 @@ def _texts(scope: pikepdf.ContentScope) -> Iterator[tuple[Obj, bytes]]:
             case "Q":
                 fonts = fonts[:-1] or fonts
             case "Tf":
-                fonts[-1] = listed.get(name_of(operands[0])) if len(operands) else None
+                name = name_of(operands[0]) if is_sure and len(operands) else ""
+                fonts[-1] = listed.get(name, _ANY_FONT)
             case _:
-                items = (item for operand in operands for item in as_list(operand))
-                yield fonts[-1], b"".join(bytes(s) for s in items if isinstance(s, String))
-
-
-def _encoding(font: Obj) -> Iterator[tuple[int, str]]:
-    code = 0
-    for item in as_list(dictionary(font, "/Encoding").get("/Differences")):
-        if isinstance(item, Name):
-            yield code, name_of(item)
-            code += 1
-        else:
-            code = pikepdf.as_int(item, code)
+                items = as_list(operands[-1]) if len(operands) else ()
+                yield from ((fonts[-1], bytes(s)) for s in items if isinstance(s, String))

@@ -131,6 +131,17 @@ def can_open(path: Path) -> bool:
     return True
 
 
+def bilevel_rows(pdf: bytes) -> bytes | None:
+    """The samples of the only image on a PDF's only page, at one bit each, if it can be read."""
+    try:
+        with _PDFIUM, closing(pdfium.PdfDocument(pdf)) as document:
+            [image] = document[0].get_objects()
+            with closing(image.get_bitmap()) as bitmap:
+                return bytes(bitmap.to_pil().convert("1", dither=Image.Dither.NONE).tobytes())
+    except pdfium.PdfiumError:
+        return None
+
+
 def thumbnail(path: Path, page: int = 1, width: int = 240, *, name: str = "The PDF") -> bytes:
     """A PNG of one page, counted from 1, at most twice as high as it is wide."""
     width = min(max(width, 1), _MAX_THUMBNAIL_WIDTH)

@@ -7,6 +7,7 @@ from outlade.casefile.forms import FieldTree
 from outlade.casefile.navigation import SourceNavigation
 from outlade.casefile.objects import Obj, Ref, dictionary, ref_of
 from outlade.casefile.resources import Pruner
+from outlade.casefile.sharing import Sharing
 from outlade.casefile.source import Source
 from outlade.casefile.tags import SourceTags
 
@@ -20,6 +21,10 @@ class Prepared:
         is_tagged = "/K" in dictionary(source.root, "/StructTreeRoot")
         self.tags = SourceTags(source) if is_tagged else None
         self.pruner = Pruner(source)
+
+    @cached_property
+    def sharing(self) -> Sharing:
+        return Sharing(self.source)
 
     @cached_property
     def never_by_reference(self) -> set[Ref]:

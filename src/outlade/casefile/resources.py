@@ -79,15 +79,14 @@ class Pruner:
 
     def _shows_all_its_fonts(self, holder: Obj, resources: Obj) -> bool:
         """The usual page of text needs no parsing."""
-        if not resources.keys() <= {"/Font", "/ProcSet"} or not _is_page(holder):
+        if not _is_page(holder) or not has_only_fonts(holder):
             return False
-        fonts = dictionary(resources, "/Font")
         content = content_of(holder)
-        for name, font in fonts.items():
+        for name in dictionary(resources, "/Font"):
             at = content.find(name.encode(errors="surrogateescape") + b" ")
             choice = _FONT_CHOICE.match(content, max(at, 0))
             line = content[content.rfind(b"\n", 0, max(at, 0)) + 1 : at]
-            if at < 0 or not choice or b"(" in line or b"%" in line or is_type3(font):
+            if at < 0 or not choice or b"(" in line or b"%" in line:
                 return False
         return True
 
@@ -104,6 +103,8 @@ class Pruner:
                 resource = listed[name]
                 if is_type3(resource):
                     resource = self._self_contained(resource, resources)
+                elif category == "/Font" and isinstance(resource, Dictionary):
+                    resource = self._source.indirect(resource)
                 kept[category][name] = resource
                 pending += sorted(self._inner_uses(category, resource))
             else:
@@ -134,6 +135,14 @@ class Pruner:
             keep_only(resource, known_keys.DRAWING)
             return _colour_spaces(resource)
         return self.prune(resource)
+
+
+def has_only_fonts(page: Obj) -> bool:
+    """Whether its resources are ordinary fonts, each an object by itself, and nothing else."""
+    resources = dictionary(page, "/Resources")
+    fonts = dictionary(resources, "/Font").values()
+    only = resources.keys() <= {"/Font", "/ProcSet"}
+    return only and all(ref_of(font) and not is_type3(font) for font in fonts)
 
 
 def _appearances(annotation: Obj) -> Iterator[Obj]:

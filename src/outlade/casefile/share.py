@@ -4,6 +4,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 from outlade.casefile.copier import Copier
+from outlade.casefile.objects import Ref
 from outlade.casefile.source import Source
 from outlade.evidence.manifest import Notice
 
@@ -30,6 +31,8 @@ class Share:
     """What the source's bookmarks, layers and tags are gathered under, if anything."""
     prunes: bool
     """Whether resources and layers are cut down to those that its pages draw."""
+    common: set[Ref]
+    """The resources that pages outside a partial selection may use too."""
     notices: list[Notice] = field(default_factory=list)
 
     def notice(self, code: str, words: str) -> None:

@@ -17,11 +17,11 @@ from outlade.casefile.numbering import Scheme
 from outlade.casefile.objects import Box, Obj, dictionary
 from outlade.casefile.origins import PageRecord
 from outlade.casefile.share import Share
+from outlade.casefile.sharing import STAMP_FONTS
 from outlade.typeset.embed import embed_fonts
 from outlade.typeset.lines import Line, Typesetter
 from outlade.typeset.objects import PdfFile
 
-_FONT_PREFIX = "OutladeStamp"
 _TAG_LENGTH = 8
 _SIZE = 11
 _SIDE_MARGIN = 28
@@ -42,7 +42,7 @@ class Stamper:
     ) -> None:
         """`tag` keeps the fonts' names apart from those of any earlier bundle's stamps."""
         self._scheme = scheme
-        self.typesetter = Typesetter(prefix=f"{_FONT_PREFIX}{tag[:_TAG_LENGTH]}F")
+        self.typesetter = Typesetter(prefix=f"{STAMP_FONTS}{tag[:_TAG_LENGTH]}F")
         texts = dict.fromkeys(text for record in records for _, text in self._texts(record))
         self._lines = {text: self.typesetter.regular.line(text) for text in texts}
         listed = embed_fonts(file, self.typesetter.fonts)
@@ -92,8 +92,8 @@ def _whiten(area: Box, veil: bytes) -> bytes:
 def _earlier_stamps(page: Obj, own: Iterable[str]) -> int:
     """How many bundles have numbered this page before. A new number must not cover theirs."""
     names = dictionary(page, "/Resources", "/Font").keys() - set(own)
-    end = 1 + len(_FONT_PREFIX) + _TAG_LENGTH
-    return len({name[:end] for name in names if name.startswith(f"/{_FONT_PREFIX}")})
+    end = 1 + len(STAMP_FONTS) + _TAG_LENGTH
+    return len({name[:end] for name in names if name.startswith(f"/{STAMP_FONTS}")})
 
 
 def _place(line: Line, view: View, corner: str, row: int) -> tuple[bytes, Box]:

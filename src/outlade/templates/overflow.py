@@ -46,7 +46,7 @@ class _Run(NamedTuple):
     offset: int
 
 
-def first_overflow(pdf: pikepdf.Pdf) -> str | None:
+def first_overflow(pdf: Any) -> str | None:
     """Where text leaves its page, is clipped away or runs into other text."""
     known: dict[tuple[int, int], _Font] = {}
     for number, page in enumerate((page.obj for page in pdf.pages), 1):
