@@ -68,8 +68,7 @@ def command(datasets: tuple[str, ...], rows: dict[str, Any], as_json: bool, **op
 
 
 def _report(result: "Result", *, as_json: bool) -> None:
-    predicate = result.manifest["predicate"]
-    counts, failed = predicate["counts"], predicate["failed_rows"]
+    counts, failed = result.details["counts"], result.details["failed_rows"]
     if as_json:
         print_notices(result.notices)
         print_json({**result.to_json(), "counts": counts, "failed_rows": failed})

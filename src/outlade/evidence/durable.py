@@ -3,14 +3,16 @@
 import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 # Syncs that wait together share one journal commit.
-_SYNC_THREADS = 16
+_MOST_THREADS = 16
+_FILES_PER_THREAD = 8
 
 
 def sync_file(path: Path) -> None:
-    with path.open("r+b") as file:
+    with path.open("r+b", buffering=0) as file:
         os.fsync(file.fileno())
 
 
@@ -26,20 +28,25 @@ def sync_folder(folder: Path) -> None:
 
 def sync_tree(folder: Path) -> None:
     """Sync a folder and all that is in it."""
-    paths = list(folder.rglob("*"))
-    if len(paths) <= _SYNC_THREADS:
-        for path in paths:
-            _sync(path)
-    else:
-        from concurrent.futures import ThreadPoolExecutor
+    for inner, _, names in os.walk(folder, topdown=False, onerror=_raise):
+        if (threads := min(len(names) // _FILES_PER_THREAD, _MOST_THREADS)) < 2:
+            _sync_files(inner, names)
+        else:
+            from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(_SYNC_THREADS) as pool:
-            list(pool.map(_sync, paths))
-    sync_folder(folder)
+            with ThreadPoolExecutor(threads) as pool:
+                shares = (names[first::threads] for first in range(threads))
+                list(pool.map(partial(_sync_files, inner), shares))
+        sync_folder(Path(inner))
 
 
-def _sync(path: Path) -> None:
-    (sync_folder if path.is_dir() else sync_file)(path)
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _sync_files(folder: str, names: list[str]) -> None:
+    for name in names:
+        sync_file(Path(folder, name))
 
 
 def make_private_folder(folder: Path) -> None:

@@ -43,14 +43,11 @@ class Envelope:
 
 def sign_envelope(payload: bytes, key: SigningKey, payload_type: str = IN_TOTO) -> bytes:
     signature = key.sign(signed_bytes(payload_type, payload))
-    fields = {
-        "payloadType": payload_type,
-        "payload": base64.b64encode(payload).decode(),
-        "signatures": [
-            {"keyid": key.public.fingerprint, "sig": base64.b64encode(signature).decode()}
-        ],
-    }
-    return json.dumps(fields, separators=(",", ":")).encode()
+    entry = {"keyid": key.public.fingerprint, "sig": base64.b64encode(signature).decode()}
+    fields = {"payloadType": payload_type, "payload": "", "signatures": [entry]}
+    # Put in afterwards, because JSON would copy a large batch's manifest three times.
+    head, name, tail = json.dumps(fields, separators=(",", ":")).encode().partition(b'"payload":"')
+    return b"".join((head, name, base64.b64encode(payload), tail))
 
 
 def signed_bytes(payload_type: str, payload: bytes) -> bytes:

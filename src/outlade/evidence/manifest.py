@@ -24,7 +24,7 @@ class Notice:
     message: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class FileRecord:
     """A file as it was written. `details` (rows, pages, origins) joins its entry in `files`."""
 

@@ -161,7 +161,7 @@ def _refuse_if_all_failed(tally: Tally) -> None:
 
 
 def _incomplete(result: Result) -> IncompleteBatch:
-    counts = result.manifest["predicate"]["counts"]
+    counts = result.details["counts"]
     error = IncompleteBatch(
         "batch_incomplete",
         f"{counts['failed']:,} of {counts['accepted']:,} rows failed. {result.path} holds the"

@@ -1,7 +1,8 @@
 """The steps that every kind of work takes: capture, render, check, seal, publish."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -40,11 +41,19 @@ class Result:
     """A published package."""
 
     path: Path
-    manifest: JsonObject
     manifest_sha256: str
     files: tuple[FileRecord, ...]
     notices: tuple[Notice, ...]
     complete: bool
+    details: JsonObject
+    """The fields of the manifest's predicate that only this kind of work has."""
+    manifest_bytes: bytes = field(repr=False)
+
+    @cached_property
+    def manifest(self) -> JsonObject:
+        """Parsed on demand: that of a large batch takes more memory than all the rest."""
+        parsed: JsonObject = json.loads(self.manifest_bytes)
+        return parsed
 
     def to_json(self) -> JsonObject:
         predicate = self.manifest["predicate"]
@@ -101,5 +110,12 @@ def _attempts(capture: Capture) -> tuple[JsonObject, ...]:
 def _result(path: Path, sealed: Sealed) -> Result:
     contents = sealed.contents
     notices = tuple(dict.fromkeys(contents.notices))
-    manifest = json.loads(sealed.manifest)
-    return Result(path, manifest, sealed.sha256, contents.files, notices, contents.complete)
+    return Result(
+        path,
+        sealed.sha256,
+        contents.files,
+        notices,
+        contents.complete,
+        contents.details,
+        sealed.manifest,
+    )

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
+from itertools import chain
 
 import pyarrow as pa
 
@@ -74,14 +75,17 @@ def close_batch(
     plan: Plan, tally: Tally, output: Output, request: JsonObject, *, supersedes: str | None = None
 ) -> Contents:
     """Write the reconciliation. `supersedes` is the SHA-256 of the manifest that a retry mends."""
-    if tally.files.keys() | tally.failed.keys() != set(range(1, plan.rows + 1)):
+    if sorted(chain(tally.files, tally.failed)) != list(range(1, plan.rows + 1)):
         counts = tally.counts
         raise CheckError(
             "rows_unaccounted",
             f"Of {plan.rows:,} rows, {counts.completed:,} are done and {counts.failed:,} failed.",
             "Run the batch again.",
         )
+    # Arrow keeps what it has freed, and a large batch's close and seal need that room.
+    pa.default_memory_pool().release_unused()
     written = _write_reconciliation(plan, tally, output)
+    pa.default_memory_pool().release_unused()
     # It lists the dataset's rows and does not hold them.
     own = [replace(f, details=_without(f.details, "datasets")) for f in written.files]
     options = plan.options
