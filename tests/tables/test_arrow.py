@@ -116,7 +116,7 @@ def test_a_stream_that_fails_publishes_nothing(tmp_path):
 def test_what_cannot_be_exported_is_named():
     with refused("bad_data", "list"):
         captured(data=[{"n": 1}])
-    with refused("bad_data", "n/a"):
+    with refused("unsupported_type", "numbers and text"):
         captured(data=pandas.DataFrame({"n": [1, "n/a"]}))
     with refused("bad_data", "JSON"):
         captured(data=pa.table({"j": pa.array(["{"], pa.json_())}))
@@ -124,3 +124,36 @@ def test_what_cannot_be_exported_is_named():
         captured(
             data=pandas.DataFrame({"month": pandas.period_range("2026-01", periods=1, freq="M")})
         )
+
+
+def test_a_frames_labels_are_kept():
+    frame = pandas.DataFrame({"r": ["n", "s"], "v": [1, 2]})
+
+    def columns(data):
+        table = captured(data=data)
+        return [column.name for column in table.snapshot.columns], rows_of(table)[0]
+
+    assert columns(frame.describe()) == (["index", "v"], ("count", 2.0))
+    assert columns(frame.groupby("r").agg(["sum"])) == (["r", "v sum"], ("n", 1))
+    assert columns(frame.set_index("r", drop=False)) == (["r", "v"], ("n", 1))
+    assert columns(frame.set_index(frame.r.str.upper())) == (["r", "r_2", "v"], ("N", "n", 1))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [date(2020, 1, 1), datetime.fromisoformat("2020-01-01T05:06")],
+        [datetime.fromisoformat(f"2020-01-01T05:00{zone}") for zone in ("", "+02:00")],
+        ["é", b"x"],
+        [2.5, True],
+    ],
+)
+def test_values_that_arrow_would_make_alike_are_refused(cells):
+    with refused("unsupported_type", "mixes"):
+        captured(data=pandas.DataFrame({"m": pandas.Series([*cells, None], dtype=object)}))
+
+
+@pytest.mark.parametrize("value", ["'12:00:00+02'::timetz", "'101'::bit"])
+def test_what_duckdb_would_change_is_refused(value):
+    with duckdb.connect() as connection, refused("unsupported_type", "DuckDB"):
+        captured(data=connection.sql(f"select {value} as v"))

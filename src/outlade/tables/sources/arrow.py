@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import pyarrow as pa
 
 from outlade.errors import InputError, OutladeError
 from outlade.evidence.manifest import Notice
 from outlade.tables.sources import base
+from outlade.tables.sources.arrow_frames import prepared
 from outlade.tables.sources.arrow_values import column_for, stored
 from outlade.tables.sources.base import Choice, Pulse, Query, Reading
 from outlade.tables.types import Column, storage_schema
@@ -24,7 +24,8 @@ class ArrowSession:
             raise _bad_data(f"a {type(data).__name__} is not an Arrow stream")
         self._used = False
         with _errors():
-            self._reader = pa.RecordBatchReader.from_stream(_with_named_index(data))
+            data, self._notices = prepared(data)
+            self._reader = pa.RecordBatchReader.from_stream(data)
 
     def begin(self, timeout_seconds: float | None, pulse: Pulse) -> None:
         if self._used:
@@ -33,12 +34,16 @@ class ArrowSession:
 
     def read(self, query: Query) -> Iterator[Reading]:
         schema = self._reader.schema
-        choice = base.choose_columns(schema.names, query.columns)
-        notices = []
-        if query.columns is None and schema.pandas_metadata:
-            named = [name for name in choice.names if not _UNNAMED_INDEX.fullmatch(name)]
-            if len(named) < len(choice.names):
-                choice = base.choose_columns(schema.names, named)
+        index = [n for n, name in enumerate(schema.names) if _UNNAMED_INDEX.fullmatch(name)]
+        names = ["index" if n in index else name for n, name in enumerate(schema.names)]
+        choice = base.choose_columns(names, query.columns)
+        notices = list(self._notices)
+        if index and query.columns is None:
+            # Whole numbers are the rows' places before a sort or a filter. Other labels are data.
+            labels = [n for n in index if not pa.types.is_integer(schema.types[n])]
+            kept = [*labels, *(n for n in choice.positions if n not in index)]
+            choice = base.choose_columns(names, [choice.available[n] for n in kept])
+            if labels != index:
                 message = "The frame's index has no name, so it is left out. Name it to keep it."
                 notices.append(Notice("index_left_out", message))
         if not choice.positions:
@@ -67,13 +72,6 @@ class ArrowSession:
                     yield from _converted(kept.slice(start, _SLICE_ROWS), columns)
                 if not (left := left - kept.num_rows):
                     return
-
-
-def _with_named_index(data: Any) -> Any:
-    """pandas leaves an index of consecutive numbers out of its stream, even one with a name."""
-    is_pandas = any(kind.__module__.partition(".")[0] == "pandas" for kind in type(data).__mro__)
-    named = [name for name in data.index.names if name is not None] if is_pandas else []
-    return data.reset_index([name for name in named if name not in data]) if named else data
 
 
 def _converted(batch: pa.RecordBatch, columns: tuple[Column, ...]) -> Iterator[pa.RecordBatch]:
