@@ -56,6 +56,14 @@ def test_a_row_with_no_name_may_equal_a_sum_by_chance(tmp_path, rows):
     assert (len(table.rows), faults(table)) == (len(rows.split()), [])
 
 
+@pytest.mark.parametrize(
+    "last", [[None, 4, 6], ["All", 4, 6], [None, "=SUM(B2:B3)", "=SUM(C2:C3)"]]
+)
+def test_the_totals_of_a_short_table(tmp_path, last):
+    table = read(workbook_file(tmp_path, [["name", "a", "b"], ["x", 1, 2], ["y", 3, 4], last]))
+    assert (skipped(table), faults(table)) == ([(4, 4, "totals")], [])
+
+
 def test_notes_below_an_empty_row_are_no_data(tmp_path):
     rows, notes = [["name", "n"], ["Ann Lee", 1], ["Bo Chen", 2]], [["As of May"], ["Page 1"]]
     table = read(workbook_file(tmp_path, [*rows, [], *notes]))
@@ -103,7 +111,7 @@ def test_a_second_table_is_found_where_two_batches_meet(tmp_path):
         assert f"row {count + 4} " in refusal("several_tables", workbook_file(tmp_path, rows))
 
 
-@pytest.mark.parametrize("row", ["East,d,n/a", "East,d,", "East,,", HEADER.strip()])
+@pytest.mark.parametrize("row", ["East,d,n/a", "East,d,", "East,,", "North,d,free", HEADER.strip()])
 def test_a_gap_in_one_table_is_no_second_table(tmp_path, row):
     table = read(text_file(tmp_path, f"{HEADER}{NORTH}\n{row}\n{NORTH}"))
     assert values(table)[-1] == ["North", "b", "20.20"]

@@ -119,6 +119,11 @@ def test_a_title_above_a_sparse_table(tmp_path):
     assert (table.columns, table.row_numbers) == (("name", "a", "b", "c"), [4, 5, 6])
 
 
+def test_an_index_may_have_no_name(tmp_path):
+    table = read(text_file(tmp_path, ",price\nRome,3.5\nOslo,4\n"))
+    assert table.rows[0] == {"column_1": "Rome", "price": "3.5"}
+
+
 def test_years_can_be_headers(tmp_path):
     table = read(text_file(tmp_path, "land,2024,2025\nPeru,1,2\n"))
     assert table.rows == [{"land": "Peru", "2024": "1", "2025": "2"}]

@@ -172,24 +172,33 @@ def test_a_tiny_workbook_cannot_take_the_machines_memory(tmp_path, corner, code)
     assert caught.value.code == code
 
 
-def test_a_locked_workbook_is_not_called_damaged(saved, tmp_path):
-    xls = (saved / "in.xls").read_bytes()
+LOCKING_MACRO = """<script:module xmlns:script="http://openoffice.org/2000/script"
+script:name="Module1" script:language="StarBasic">
+Sub Protect(source, target, filter)
+    Dim lock_data(1) As New com.sun.star.beans.NamedValue
+    lock_data(0).Name = "CryptoType" : lock_data(0).Value = "Standard"
+    lock_data(1).Name = "OOXPassword" : lock_data(1).Value = "secret"
+    Dim options(1) As New com.sun.star.beans.PropertyValue
+    options(0).Name = "FilterName" : options(0).Value = filter
+    options(1).Name = "Password" : options(1).Value = "secret"
+    If InStr(filter, "XML") Then options(1).Name = "EncryptionData" : options(1).Value = lock_data()
+    book = StarDesktop.loadComponentFromURL(source, "_blank", 0, Array())
+    book.storeToURL(target, options())
+    book.close(True)
+End Sub</script:module>"""
 
-    def stream_name(text):
-        return text.encode("utf-16-le").ljust(64, b"\0") + bytes([2 * len(text) + 2])
 
-    # Only the marks of a lock, from [MS-XLS] 2.4.117 and [MS-OFFCRYPTO] 2.3.4.4.
-    for old, new in [
-        (b"\xe1\x00\x02\x00\xb0\x04", b"\x2f\x00\x02\x00\x01\x00"),
-        (stream_name("Workbook"), stream_name("EncryptedPackage")),
-    ]:
-        (tmp_path / "upload").write_bytes(xls.replace(old, new, 1))
-        refusal("workbook_locked", tmp_path / "upload")
-    ods = shutil.copy(saved / "in.ods", tmp_path / "upload")
-    entry = '<manifest:file-entry manifest:full-path="content.xml"'
-    lock = f"{entry}><manifest:encryption-data/></manifest:file-entry>"
-    edit_part(ods, entry, lock + entry, "META-INF/manifest.xml")
-    refusal("workbook_locked", ods)
-    with zipfile.ZipFile(ods, "w") as archive:
+@pytest.mark.parametrize("kind", ["calc8", "MS Excel 97", "Calc Office Open XML"])
+def test_a_locked_workbook_is_not_called_damaged(saved, tmp_path, kind):
+    profile, path = saved.parent / "profile", tmp_path / "upload"
+    (profile / "user/basic/Standard/Module1.xba").write_text(LOCKING_MACRO)
+    arguments = f'"{(saved / "in.ods").as_uri()}","{path.as_uri()}","{kind}"'
+    macro = f"macro:///Standard.Module1.Protect({arguments})"
+    run_tool("soffice", f"-env:UserInstallation={profile.as_uri()}", "--headless", macro)
+    refusal("workbook_locked", path)
+
+
+def test_an_ods_that_is_locked_as_a_whole_is_known_by_its_one_part(tmp_path):
+    with zipfile.ZipFile(tmp_path / "upload", "w") as archive:
         archive.writestr("encrypted-package", b"")
-    refusal("workbook_locked", ods)
+    refusal("workbook_locked", tmp_path / "upload")

@@ -20,14 +20,27 @@ def guess_header(head: Sequence[Row], name: str) -> Row:
     if len(below) > 1 and below[0].number > header.number + 1 and _is_rival(below[0], below[1:]):
         doubt = f"The header of {name} could be row {header.number} or {below[0].number}"
         raise _ambiguous(doubt, below[0])
-    if _names_values(header, shapes) or (position and heads_groups(head[position - 1], header)):
+    above = head[position - 1] if position else None
+    if above and heads_groups(above, header):
         return header
-    if any(shape(t) == shapes.get(n) != "text" and not is_year(t) for n, t in cells.items()):
+    figures = [text for n, text in cells.items() if shape(text) == shapes.get(n) != "text"]
+    just_above = above if above and above.number + 1 == header.number and figures else None
+    if just_above and _lacks_only_index(just_above, header):
+        return just_above
+    if _names_values(header, shapes) and not (just_above and len(cells) < 3):
+        return header
+    if not all(map(is_year, figures)):
         raise _ambiguous(f"Row {header.number} of {name} looks like data, not a header", header)
-    if position and not _is_plainly_title(head[position - 1], header):
-        doubt = f"The header of {name} could be row {head[position - 1].number} or {header.number}"
+    if above and not _is_plainly_title(above, header):
+        doubt = f"The header of {name} could be row {above.number} or {header.number}"
         raise _ambiguous(doubt, header)
     return header
+
+
+def _lacks_only_index(row: Row, below: Row) -> bool:
+    """pandas and R write no name above the first column."""
+    cells = filled(row)
+    return list(cells) == list(filled(below))[1:] and all(map(is_name, cells.values()))
 
 
 def _names_values(row: Row, shapes: dict[int, str]) -> bool:
@@ -43,8 +56,9 @@ def _is_rival(row: Row, below: Sequence[Row]) -> bool:
 def starts_table(row: Row, below: Sequence[Row]) -> bool:
     """Whether it is all words, with one above each column of numbers or dates that follows."""
     cells = filled(row)
+    named = [text for text in cells.values() if text[0].isalnum()]
     headed = [cells.get(n, "") for n, own in column_shapes(below).items() if own != "text"]
-    return len(cells) > 1 and all(map(is_name, headed)) and _is_rival(row, below)
+    return len(cells) > 1 and all(map(is_name, [*headed, *named])) and _is_rival(row, below)
 
 
 def _spans(position: int, head: Sequence[Row], usual: int) -> bool:

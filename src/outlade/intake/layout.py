@@ -27,7 +27,7 @@ class Layout:
     lines_below: str
     """Why the rows between the header and the data are skipped."""
     first_rows: list[Row]
-    """Those of the data, up to the first empty one."""
+    """Those of the data that hold anything."""
     columns: range | None = None
     """The table's, if other things stand beside it."""
     is_fenced: bool = False
@@ -70,7 +70,7 @@ def _layout(
         [*header.cells, *[None] * (width - len(header.cells))],
         last_line + 1,
         reason,
-        [row for n, row in enumerate(below) if row.number == below[0].number + n],
+        below,
         columns,
         head[0] is not found and (head[0].cells[0] or "").startswith("```"),
     )

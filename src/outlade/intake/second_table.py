@@ -9,7 +9,7 @@ from outlade.intake.cells import Batch, Row, matching
 from outlade.intake.header import starts_table
 from outlade.intake.layout import Layout
 from outlade.intake.schema import loosely
-from outlade.intake.shapes import figure_columns, filled, is_name, shown
+from outlade.intake.shapes import figure_columns, filled, is_name, is_year, shown
 
 # A title, a header and the rows that show what its columns hold.
 _WINDOW = 4
@@ -45,7 +45,7 @@ class SecondTable:
                 continue
             header, *values = below[1:] if len(filled(below[0])) == 1 and below[1:] else below
             values = values[:2]
-            if values and (starts_table(header, values) or self._heads_words(header, values)):
+            if values and self._is_header(header, values):
                 raise InputError(
                     "several_tables",
                     f"A second table starts in row {header.number:,} of {self._file}:"
@@ -54,15 +54,23 @@ class SecondTable:
                     f" --header-row {header.number}. If all is one table, give --last-row its end.",
                 )
 
+    def _is_header(self, row: Row, values: Sequence[Row]) -> bool:
+        if not (starts_table(row, values) or self._heads_words(row, values)):
+            return False
+        # No name is also a value in its column.
+        others = [*(first for first in self._first_rows if first.number < row.number), *values]
+        return all(filled(row).items().isdisjoint(filled(other).items()) for other in others)
+
     def _heads_words(self, row: Row, values: Sequence[Row]) -> bool:
         """With no figures to head, a header shows by its likeness to the first, or by its rows."""
         names, cells = filled(self._header), filled(row)
-        if self._gaps > _FEW_GAPS or len(cells) < 2 or not all(map(is_name, cells.values())):
+        words = {n: text for n, text in cells.items() if not is_year(text)}
+        if self._gaps > _FEW_GAPS or len(cells) < 2 or not all(map(is_name, words.values())):
             return False
-        if any(loosely(names.get(n, "")) == loosely(text) for n, text in cells.items()):
+        if any(loosely(names.get(n, "")) == loosely(text) for n, text in words.items()):
             return True
         earlier = [first for first in self._first_rows if first.number < row.number]
-        if len(earlier) < 2 or len(values) < 2:
+        if words != cells or len(earlier) < 2 or len(values) < 2:
             return False
         for has_case in (str.islower, str.isupper):
             alike = [all(map(has_case, filled(r).values())) for r in (*earlier, *values)]

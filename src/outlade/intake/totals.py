@@ -28,9 +28,9 @@ _WORDS = (
     r"|總計|小计|小計|합계|소계|মোট|المجموع"
 )
 _LABEL = re.compile(_WORDS, re.IGNORECASE)
-# What spreadsheets write below a group: "North Total", "Total North".
-_GROUP_LABEL = re.compile(r".+ (?:(?:sub)?total|ergebnis)|(?:sub)?total(?: for)?:? (.+)", re.I)
-_MAY_BE_LABEL = rf"(?i)^[ :*]*({_WORDS})[ :*]*$|total|ergebnis"
+# What spreadsheets write below a group: "North Total", "Total North". pandas writes "All".
+_GROUP_LABEL = re.compile(r"all|.+ (?:(?:sub)?total|ergebnis)|(?:sub)?total(?: for)?:? (.+)", re.I)
+_MAY_BE_LABEL = rf"(?i)^[ :*]*({_WORDS})[ :*]*$|^all$|total|ergebnis"
 # A total covers a few groups, or else all of them.
 _GROUPS_KEPT = 1_000
 _SUM_FORMULA = re.compile(r"=\s*(SUM|SUBTOTAL)\(", re.IGNORECASE)
@@ -115,7 +115,7 @@ def _candidate(
     if not cells or not all(figures.values()):
         return None
     gaps = [column for column, text in enumerate(values) if not text]
-    has_sum = is_sum and (is_labelled or may_be_value)
+    has_sum = is_sum and (is_labelled or may_be_value or is_bare)
     number = int(batch.rows[position])
     return Candidate(number, is_labelled or is_bare, is_bare, figures, gaps, has_sum, may_be_value)
 
@@ -136,11 +136,13 @@ def bare_rows_add_up(rows: Iterable[Candidate], batches: Iterable[Batch]) -> boo
         tried.append(row)
         if (bare := bare + row.is_bare) == _BARE_ROWS_TRIED:
             break
-    judged = _judged(tried, batches) if bare else ()
-    covered = [tally.rows_covered(row) for row, _, tally in judged if row.is_bare]
-    # A row that equals the one above it shows nothing.
-    sums, misses = sum(count > 1 for count in covered), covered.count(0)
-    return sums > misses and (max(covered) > 2 or len(covered) - misses > 1)
+    if not bare or any(row.is_bare and row.is_certain for row in tried):
+        return bool(bare)
+    judged = _judged(tried, batches)
+    covered = [(tally.rows_covered(row), row) for row, _, tally in judged if row.is_bare]
+    # A row that equals the one above shows little, and so does one sum of two numbers.
+    sums, misses = sum(count > 1 for count, _ in covered), sum(not count for count, _ in covered)
+    return sums > misses and sum(count * len(row.figures) for count, row in covered) > 2
 
 
 def judge(rows: Sequence[Candidate], batches: Iterable[Batch]) -> dict[int, Verdict]:
