@@ -179,6 +179,12 @@ def test_a_header_of_two_lines_is_joined(tmp_path, header):
     assert (values(typed), faults(typed)) == ([["Ann", 3], ["Bob", 7]], [])
 
 
+@pytest.mark.parametrize("first", ["Ann,", "Ann,-"])
+def test_a_first_row_with_a_gap_is_no_line_of_a_schemas_header(tmp_path, first):
+    path = text_file(tmp_path, f"name, city\n{first}\nBob,Oslo\n")
+    assert read(path, schema_of(name="string", city="string", age="year")).row_numbers == [2, 3]
+
+
 def test_a_schema_may_name_a_column_by_its_lower_line(tmp_path):
     path = text_file(tmp_path, "name,Sales,\n,net,gross\nAnn,1,2\n")
     schema = schema_of(name="string", net="integer", gross="integer")

@@ -11,7 +11,7 @@ from outlade.intake.container import no_table
 from outlade.intake.header import guess_header, matching_header
 from outlade.intake.options import ReadOptions, bad_option
 from outlade.intake.schema import Schema, loosely
-from outlade.intake.shapes import filled
+from outlade.intake.shapes import filled, is_name, is_year
 from outlade.intake.side_tables import own_table, within
 
 _HEADER_LINES = 10
@@ -59,7 +59,7 @@ def _layout(
                 f"The header of {name} is row {found.number}, so the data cannot start above that.",
                 "Give a later --first-row, or name the header with --header-row.",
             )
-        last_line = options.first_row - 1
+        last_line, reason = options.first_row - 1, "above"
     below = [row for row in head if row.number > last_line]
     if not (columns or options.exact) and (own := own_table(header, below, schema, name)):
         return _layout(whole, own, name, options, schema)
@@ -94,8 +94,7 @@ def _header(head: list[Row], name: str, options: ReadOptions, schema: Schema | N
         return guess_header(head, name)
     header, count = matching_header(head, schema)
     for upper, lower in pairwise(head[:_HEADER_LINES]) if count < len(schema.fields) else ():
-        both = set(header_lines.joined(upper, lower)) - {*upper.cells, *lower.cells}
-        if upper.number + 1 == lower.number and matching_header([Row(0, [*both])], schema)[1]:
+        if upper.number + 1 == lower.number and _name_field_together(upper, lower, schema):
             return lower
     if header:
         return header
@@ -106,13 +105,22 @@ def _header(head: list[Row], name: str, options: ReadOptions, schema: Schema | N
     )
 
 
+def _name_field_together(upper: Row, lower: Row, schema: Schema) -> bool:
+    if not all(is_name(text) or is_year(text) for text in filled(lower).values()):
+        return False
+    both = {loosely(name) for name in header_lines.joined(upper, lower) if name}
+    alone = {loosely(name) for row in (upper, lower) for name in filled(row).values()}
+    return not (both - alone).isdisjoint(schema.spellings)
+
+
 def _with_other_lines(
     header: Row, head: list[Row], name: str, options: ReadOptions, schema: Schema | None
 ) -> tuple[Row, int, str]:
     """The header's names from all its lines, its last line, and what the lower ones are."""
+    reason = "heading"
     if options.exact or not header.number:
-        return header, header.number, "above"
-    position, reason = head.index(header), "heading"
+        return header, header.number, reason
+    position = head.index(header)
     last, below = header.number, head[position + 1 :]
     if position and not options.header_row and _is_first_line(head[position - 1], header, schema):
         header = _joined(head[position - 1], header, schema)
