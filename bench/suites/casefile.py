@@ -2,11 +2,13 @@
 
 import random
 import shutil
+import sqlite3
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 import reportlab
@@ -16,6 +18,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 import outlade
 from bench.harness import OUTLADE, ROUNDS, Figure, faster, memory, race, time_process, within
+from outlade.pipeline.sample import contracts
 from tests.support.casefiles import scan
 
 PEERS = Path(__file__).parents[1] / "peers"
@@ -36,6 +39,8 @@ def run(folder: Path) -> Iterator[Figure]:
     times = race({"2,000": _merge(files[:200]), "20,000": _merge(files)}, folder)
     work = "Merge 20,000 pages"
     yield within(work, times["20,000"].seconds, "2,000 pages", times["2,000"].seconds, at_most=10)
+    for rows in (4_000, 40_000):
+        yield from _tagged(rows, folder)
 
 
 def documents(folder: Path, count: int) -> list[Path]:
@@ -70,11 +75,15 @@ def _merge(files: list[Path]) -> Callable[[Path], list[str | Path]]:
     return lambda out: [OUTLADE, "merge", *files, "--out", out / "package"]
 
 
-def _whole_process(files: list[Path], folder: Path) -> Iterator[Figure]:
+def _java(peer: str, folder: Path) -> list[str]:
     classes = ":".join([*JARS, str(folder)])
-    subprocess.run(["javac", "-cp", classes, "-d", folder, PEERS / "MergePdfBox.java"], check=True)
+    subprocess.run(["javac", "-cp", classes, "-d", folder, PEERS / f"{peer}.java"], check=True)
     # For a run this short, the quick compiler and the simple collector take the least CPU.
-    java = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", classes, "MergePdfBox"]
+    return ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", classes, peer]
+
+
+def _whole_process(files: list[Path], folder: Path) -> Iterator[Figure]:
+    java = _java("MergePdfBox", folder)
     times = race(
         {
             "ours": _merge(files),
@@ -111,6 +120,34 @@ def _warm(files: list[Path], folder: Path) -> Iterator[Figure]:
         folder,
     )
     yield within("Split 600 pages in 60, warm", ours, "qpdf", peer, at_most=1.5)
+
+
+def _tagged(rows: int, folder: Path) -> Iterator[Figure]:
+    """A report has a tag for each cell."""
+    database = folder / f"{rows}.db"
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("create table report (id, tenant, reference, signer, state, amount, at)")
+        connection.executemany("insert into report values (?,?,?,?,?,?,?)", contracts(rows))
+    made = outlade.export(db=str(database), table="report", formats="pdf", out=folder / str(rows))
+    report, pages = made.path / "report.pdf", made.files[0].details["pages"]
+    ranges = [f"--pages={at}-{min(at + _PAGES - 1, pages)}" for at in range(1, pages + 1, _PAGES)]
+    merge, split = _java("MergePdfBox", folder), _java("SplitPdfBox", folder)
+    times = race(
+        {
+            "merge": _merge([report, report]),
+            "peer's merge": lambda out: [*merge, out / "a.pdf", report, report],
+            "split": lambda out: [OUTLADE, "split", report, *ranges, "--out", out / "package"],
+            "peer's split": lambda out: [*split, report, _PAGES, out],
+        },
+        folder,
+    )
+    for kind, work, peer in (
+        ("merge", f"Merge two tagged reports of {rows:,} rows", "PDFBox"),
+        ("split", f"Split one of them in {len(ranges)}", "PDFBox 2.0.27, which drops the tags,"),
+    ):
+        ours, theirs = times[kind], times[f"peer's {kind}"]
+        work += f" (CPU; {ours.peak_mb:.0f} MB)"
+        yield faster(work, ours.cpu_seconds, peer, theirs.cpu_seconds, at_least=1)
 
 
 def _take_turns(

@@ -25,8 +25,7 @@ class CaseFileCapture:
         self._checker = Checker(self.depth)
 
     def check(self, output: Output, contents: Contents, progress: Progress) -> Contents:
-        for written in self._written:
-            self._checker.run(output, written, progress)
+        self._checker.run(output, self._written, progress)
         return replace(
             contents,
             notices=(*contents.notices, *self._checker.notices()),

@@ -2,11 +2,11 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import pikepdf
 
@@ -26,9 +26,17 @@ from outlade.evidence.output import Output
 from outlade.progress import Progress
 
 if TYPE_CHECKING:
-    from outlade.casefile.pixels import Difference
+    from outlade.casefile.pixels import Comparison, Difference
 
 _DIFFERENCES_KEPT = 20
+_OBJECTS_AT_ONCE = 100_000
+_MOST_OPENINGS = 8
+# An output's pages inherit nothing.
+_STRICTLY: dict[str, Any] = {
+    "attempt_recovery": False,
+    "inherit_page_attributes": False,
+    "conversion_mode": "explicit",
+}
 
 
 @dataclass(frozen=True)
@@ -47,15 +55,42 @@ class Checker:
     rendered: int = 0
     renderer: str | None = None
     accepted: list[JsonObject] = field(default_factory=list)
+    _comparison: "Comparison | None" = None
+    """Shared by the parts of a split, whose source is slow to open."""
 
-    def run(self, output: Output, written: Written, progress: Progress) -> None:
-        with output.open(written.name) as stream:
-            # The libraries read a path several times as fast as a Python stream.
-            path = getattr(stream, "name", None)
-            file = Path(path) if isinstance(path, str) else stream
-            if mismatch := _first_mismatch(file, written.expected, progress):
-                self._fail_structure(file, written, *mismatch)
-            self._compare_pixels(file, written, progress)
+    def run(self, output: Output, files: Iterable[Written], progress: Progress) -> None:
+        try:
+            for written in files:
+                with output.open(written.name) as stream:
+                    # The libraries read a path several times as fast as a Python stream.
+                    path = getattr(stream, "name", None)
+                    file = Path(path) if isinstance(path, str) else stream
+                    if mismatch := _first_mismatch(file, written.expected, progress):
+                        self._fail_structure(file, written, *mismatch)
+                    self._compare_pixels(file, written, progress)
+        finally:
+            if self._comparison:
+                self._comparison.close()
+            self._comparison = None
+
+    def _differences(
+        self,
+        file: Path | BinaryIO,
+        written: Written,
+        indexes: list[int],
+        progress: Progress,
+        *,
+        always: bool = False,
+    ) -> Iterator["Difference"]:
+        from outlade.casefile.pixels import Comparison
+
+        self._comparison = self._comparison or Comparison()
+        for done, index in enumerate(indexes):
+            progress("check", done, len(indexes))
+            page = written.expected.pages[index]
+            source = _source_of(written, index).readable
+            if found := self._comparison.compare(file, index, source, page, always=always):
+                yield found
 
     def _compare_pixels(self, file: Path | BinaryIO, written: Written, progress: Progress) -> None:
         every = self.check.method == "pixels"
@@ -75,7 +110,7 @@ class Checker:
         self.rendered += len(wanted)
         self.renderer = pixels.RENDERER
         refused = []
-        for difference in _differences(file, written, wanted, progress):
+        for difference in self._differences(file, written, wanted, progress):
             number = written.numbers[difference.index]
             if number in self.check.accepted:
                 entry = {"page": number, "file": written.name, "region": difference.region}
@@ -101,7 +136,9 @@ class Checker:
         if index is not None:
             where = f"Page {index + 1} of {written.name}"
             if self.check.evidence and written.sources[written.expected.pages[index].source]:
-                found = list(_differences(file, written, [index], lambda *_: None, always=True))
+                found = list(
+                    self._differences(file, written, [index], lambda *_: None, always=True)
+                )
                 kept = self._keep(written, found)
         raise CheckError(
             "output_differs",
@@ -166,48 +203,34 @@ def _source_of(written: Written, index: int) -> Pinned:
     return source
 
 
-def _differences(
-    file: Path | BinaryIO,
-    written: Written,
-    indexes: list[int],
-    progress: Progress,
-    *,
-    always: bool = False,
-) -> Iterator["Difference"]:
-    from outlade.casefile.pixels import Comparison
-
-    with Comparison(file) as comparison:
-        for done, index in enumerate(indexes):
-            progress("check", done, len(indexes))
-            page = written.expected.pages[index]
-            source = _source_of(written, index).readable
-            found = comparison.compare(index, source, page, always=always)
-            if found:
-                yield found
-
-
 def _first_mismatch(
     file: Path | BinaryIO, expected: Expected, progress: Progress
 ) -> tuple[int | None, str] | None:
     """The index of the page, if it is on one, and what differs."""
+    numbers = list(expected.checksums)
+    # qpdf holds over a kilobyte for each object that it has read, until the file is closed.
+    step = max(_OBJECTS_AT_ONCE, len(numbers) // _MOST_OPENINGS)
+    found: dict[int, int | None] = {}
     try:
-        with pikepdf.open(file, attempt_recovery=False, conversion_mode="explicit") as pdf:
-            return next(_mismatches(Source(pdf, "The output"), expected, progress), None)
+        for first in range(0, len(numbers), step):
+            with pikepdf.open(file, **_STRICTLY) as pdf:
+                for done, number in enumerate(numbers[first : first + step], first):
+                    if not done % 1024:
+                        progress("check", done, len(numbers))
+                    obj = pdf.get_object(number, 0)
+                    found[number] = None if obj is None else checksum(*read_object(obj))
+                if first + step >= len(numbers):
+                    return next(_mismatches(Source(pdf, "The output"), expected, found), None)
     except pikepdf.PdfError:
-        return None, "structure, which cannot be read"
+        pass
+    return None, "structure, which cannot be read"
 
 
 def _mismatches(
-    output: Source, expected: Expected, progress: Progress
+    output: Source, expected: Expected, found: dict[int, int | None]
 ) -> Iterator[tuple[int | None, str]]:
     if output.refs != [page.ref for page in expected.pages]:
         yield None, "number or order of pages"
-    found: dict[int, int | None] = {}
-    for done, number in enumerate(expected.checksums):
-        if not done % 1024:
-            progress("check", done, len(expected.checksums))
-        obj = output.pdf.get_object(number, 0)
-        found[number] = None if obj is None else checksum(*read_object(obj))
     tree = tree_entries(dictionary(output.root, "/StructTreeRoot", "/ParentTree"), "/Nums")
     tag_keys = {pikepdf.as_int(key) for key, _ in tree}
     for index, page in enumerate(expected.pages):

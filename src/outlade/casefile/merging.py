@@ -75,7 +75,7 @@ class MergeCapture(CaseFileCapture):
         if file.size + self.room <= max_size:
             self._written = [written]
             return [capped(_copy(whole, output, file.name, file.details), max_size, self.room)]
-        self._checker.run(draft, written, progress)
+        self._checker.run(draft, [written], progress)
         with whole.open() as source:
             clean(source)
             cutter = Cutter(whole, Prepared(source), bundle.records, bundle.documents)

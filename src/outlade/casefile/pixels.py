@@ -4,11 +4,11 @@ import ctypes
 import io
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO
 
 import pypdfium2 as pdfium
 from PIL import Image, ImageChops
@@ -40,29 +40,24 @@ class Difference:
 
 
 class Comparison:
-    """Compares pages of one output with their sources, of which it keeps one open at a time."""
+    """Compares pages of outputs with their sources. It keeps one of each open at a time."""
 
-    def __init__(self, output: Path | BinaryIO) -> None:
-        self._output = output
+    def __init__(self) -> None:
         self._open: dict[Path | BinaryIO, Any] = {}
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self, but: Collection[Path | BinaryIO] = ()) -> None:
         with _PDFIUM:
-            for document in self._open.values():
-                document.close()
+            for file in self._open.keys() - but:
+                self._open.pop(file).close()
 
     def compare(
-        self, index: int, source: Path, page: ExpectedPage, *, always: bool
+        self, output: Path | BinaryIO, index: int, source: Path, page: ExpectedPage, *, always: bool
     ) -> Difference | None:
         """Leaves out what is meant to differ. With `always`, gives the pictures even if equal."""
         with _PDFIUM:
-            for other in self._open.keys() - {source, self._output}:
-                self._open.pop(other).close()
+            self.close(but=(source, output))
             expected, _ = self._draw(source, page.position, (), page.keeps_notes)
-            found, masks = self._draw(self._output, index, page.changed_areas, page.keeps_notes)
+            found, masks = self._draw(output, index, page.changed_areas, page.keeps_notes)
         if expected is None or found is None or expected.size != found.size:
             blank = Image.new("RGB", (1, 1))
             expected, found = expected or blank, found or blank

@@ -36,7 +36,6 @@ _CATEGORIES = {
     "BDC": "/Properties",
     "DP": "/Properties",
 }
-_OPERATORS = " ".join([*_CATEGORIES, "BI", "ID", "EI"])
 _ALWAYS_USED = {("/ColorSpace", f"/Default{space}") for space in ("Gray", "RGB", "CMYK")}
 _FONT_CHOICE = re.compile(rb"(/[\w.+-]+) [\d.]+ Tf")
 
@@ -167,8 +166,11 @@ def _uses(holder: Obj) -> set[Use]:
         holder["/Contents"] = pikepdf.Array(streams(holder.get("/Contents")))
     elif not isinstance(holder, Stream):
         return set()
+    # A page draws nothing but its own resources, so what it has none of needs no reading.
+    listed = dictionary(holder, "/Resources") if _is_page(holder) else _CATEGORIES.values()
+    operators = [operator for operator, category in _CATEGORIES.items() if category in listed]
     uses = set()
-    for instruction in parse_content(holder, _OPERATORS):
+    for instruction in parse_content(holder, " ".join([*operators, "BI ID EI"])):
         if isinstance(instruction, pikepdf.ContentStreamInlineImage):
             uses |= _colour_spaces(instruction.iimage.obj)
             continue

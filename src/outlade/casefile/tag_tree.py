@@ -1,5 +1,6 @@
 """One source's tag tree, and the elements of it that belong to some pages."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -26,14 +27,19 @@ from outlade.casefile.source import Source
 
 # No key of these names anything that may have been renamed or left out.
 _PLAIN_KEYS = {"/Type", "/S", "/P", "/K", "/Pg", "/Lang", "/T", "/Alt", "/ActualText", "/E"}
+# Most elements of a large tree are table cells of this one shape, which is quicker read as text.
+_LEAF = re.compile(
+    rb"<< /K (\d+|\[ \d+ ]) /P (\d+ 0 R) /Pg (\d+ 0 R) /S (/\w+) (?:/Type /StructElem )?>>"
+)
 
 _Kid = tuple[int, Obj]
 """A child with its place among its siblings."""
 
 
-@dataclass
+@dataclass(slots=True)
 class _Element:
     obj: Obj
+    ref: Ref
     parent: int | None
     place: int
     page: int | None
@@ -76,21 +82,23 @@ class TagTree:
                 continue
             self.refs.add(ref)
             rank = len(self.elements)
-            above = None if parent is None else self.elements[parent].page
-            keys = obj.keys()
-            page = index_of.get(ref_of(obj["/Pg"]), -1) if "/Pg" in keys else above
-            kids = as_list(obj.get("/K"))
-            is_plain = (
-                parent is not None
-                and keys <= _PLAIN_KEYS
-                and ref_of(obj.get("/P")) == self.elements[parent].obj.unparse()
-            )
-            element = _Element(
-                obj, parent, place, page, name_of(obj.get("/S")), len(kids), is_plain
-            )
+            above = None if parent is None else self.elements[parent]
+            if leaf := _LEAF.fullmatch(obj.unparse(True)):
+                mark, owner, home, role = leaf.groups()
+                page: int | None = index_of.get(home, -1)
+                kids, role, keys_are_plain = [int(mark.strip(b"[]"))], role.decode(), True
+            else:
+                keys, owner = obj.keys(), ref_of(obj.get("/P"))
+                inherited = above.page if above else None
+                page = index_of.get(ref_of(obj["/Pg"]), -1) if "/Pg" in keys else inherited
+                kids, role = as_list(obj.get("/K")), name_of(obj.get("/S"))
+                keys_are_plain = keys <= _PLAIN_KEYS
+            is_plain = keys_are_plain and above is not None and owner == above.ref
+            element = _Element(obj, ref, parent, place, page, role, len(kids), is_plain)
             self.elements.append(element)
-            for at, kid in reversed(list(enumerate(kids))):
-                if isinstance(kid, Dictionary) and "/MCID" not in kid and "/Obj" not in kid:
+            for at in reversed(range(len(kids))):
+                kid = kids[at]
+                if not leaf and _is_element(kid):
                     element.is_plain &= kid.is_indirect
                     pending.append((kid, rank, at))
                 elif kid is not None:
@@ -99,14 +107,20 @@ class TagTree:
 
     def _page_of(self, kid: Obj, page: int | None) -> int | None:
         """-1 for content that no output holds."""
-        source, mark = self._source, pikepdf.as_int(kid)
-        if isinstance(kid, Dictionary):
+        source = self._source
+        if not isinstance(kid, Dictionary):
+            mark = pikepdf.as_int(kid) if source.removed_marks else None
+        else:
             target, mark = ref_of(kid.get("/Obj")), kid.get_int("/MCID")
             if target in source.removed or target in self._annotation_pages:
                 return self._annotation_pages.get(target, -1)
             page = source.index_of.get(ref_of(kid["/Pg"]), -1) if "/Pg" in kid else page
         is_removed = page is not None and (source.refs[page], mark) in source.removed_marks
         return -1 if is_removed else page
+
+
+def _is_element(kid: Obj) -> bool:
+    return isinstance(kid, Dictionary) and "/MCID" not in kid and "/Obj" not in kid
 
 
 @dataclass(frozen=True)
