@@ -1,7 +1,8 @@
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 
+from outlade.config.parameters import Untyped
 from tests.support.refusals import refused
 from tests.tables.support import captured, codes_of, rows_of, types_of
 
@@ -100,6 +101,23 @@ def test_a_timestamp_parameter_compares_instants_however_they_are_spelled(sqlite
     sqlite.insert("t", [(text,) for text in before + after])
     noon = datetime(2026, 3, 1, 12, tzinfo=UTC)
     assert sqlite.rows("select at from t where at < :noon", noon=noon) == [(t,) for t in before]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ["at < :noon", 'id > 0 and t."at" >= :noon', "(at between :noon and '3')", "not at > :noon"],
+)
+@pytest.mark.parametrize(
+    "noon", [datetime(2026, 3, 1, 12, tzinfo=UTC), date(2026, 3, 1), Untyped("2026-03-01")]
+)
+def test_a_time_beside_unix_seconds_is_refused(sqlite, condition, noon):
+    sqlite.run("create table t (id integer, at integer)")
+    sqlite.insert("t", [(1, None), (2, 1_700_000_000), (3, 1_800_000_000)])
+    with refused("bad_parameter", ":noon"):
+        sqlite.capture(f"select id from t where {condition}", params={"noon": noon})
+    assert sqlite.rows("select id from t where at < unixepoch(:noon)", noon=noon) == [(2,)]
+    spelled = "select id, datetime(at, 'unixepoch') as at from t"
+    assert sqlite.rows(f"select id from ({spelled}) where at < :noon", noon=noon) == [(2,)]
 
 
 def test_paths(sqlite, tmp_path):

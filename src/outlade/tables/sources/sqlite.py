@@ -10,11 +10,11 @@ from decimal import Decimal
 from pathlib import Path
 
 from outlade.config.parameters import Untyped, parameter_json, parameter_text
-from outlade.config.sql import Placeholder, bad_url, not_a_query
+from outlade.config.sql import Placeholder, bad_url, not_a_query, split_query
 from outlade.errors import InputError, OutladeError
 from outlade.tables.sources import base
 from outlade.tables.sources.base import Pulse, Query, Reading
-from outlade.tables.sources.loose import Fetch, Rows, read_loosely
+from outlade.tables.sources.loose import DATE, Fetch, Rows, read_loosely
 from outlade.tables.sources.sqlite_values import candidates
 from outlade.tables.text import JSON_NUMBER
 
@@ -82,6 +82,7 @@ class SqliteSession:
             return fetch
 
         self._connection.set_authorizer(_authorize)
+        self._refuse_days_beside_numbers(query)
         running = run()
         choice = base.choose_columns([field[0] for field in cursor.description], query.columns)
         options = [
@@ -110,6 +111,41 @@ class SqliteSession:
         with self._errors():
             self._connection.execute("drop view if exists temp.outlade_query")
         return {field[0]: field[2] for field in fields}
+
+    def _refuse_days_beside_numbers(self, query: Query) -> None:
+        """SQLite puts every number before every text, so the comparison would filter nothing."""
+        for piece in split_query(query.sql, "sqlite"):
+            if isinstance(piece, str) or not piece.column or not _is_day(query.values[piece.name]):
+                continue
+            if isinstance(self._first_compared(query, piece), int | float):
+                raise InputError(
+                    "bad_parameter",
+                    f"The query compares :{piece.name}, a date or time, with a column of numbers.",
+                    f"If they are Unix times in seconds, write unixepoch(:{piece.name}).",
+                )
+
+    def _first_compared(self, query: Query, placeholder: Placeholder) -> object:
+        """A trial of the query, which stops at the first value that meets this placeholder."""
+        values: list[object] = []
+        met: list[object] = []
+
+        def meet(value: object) -> None:
+            met.append(value)
+            raise StopIteration
+
+        def write(place: Placeholder, value: object) -> str:
+            if place != placeholder:
+                return _mark(place, value, values)
+            return f"iif({place.column} is null, null, outlade_meet({place.column}))"
+
+        self._connection.create_function("outlade_meet", 1, meet)
+        with self._errors():
+            try:
+                self._connection.execute(query.bound("sqlite", write), values).fetchone()
+            except sqlite3.Error as error:  # Otherwise the query itself gives the better message.
+                if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_INTERRUPT:
+                    raise
+        return met[0] if met else None
 
     def _must_stop(self) -> bool:
         try:
@@ -165,6 +201,10 @@ def _mark(placeholder: Placeholder, value: object, values: list[object]) -> str:
     if isinstance(value, datetime):
         return "? collate outlade_instant"
     return "cast(? as numeric)" if _must_be_cast(placeholder, value) else "?"
+
+
+def _is_day(value: object) -> bool:
+    return isinstance(value, date) or (isinstance(value, str) and bool(re.match(DATE, value)))
 
 
 def _compare_instants(left: str, right: str) -> int:
