@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,10 @@ class Database:
     def queue_engine(self) -> sa.Engine:
         """For DBOS, whose own writes need no sync: losing one only repeats a fenced step."""
         if self.is_sqlite:
-            return self._sqlite_engine("IMMEDIATE", _WAIT_SECONDS, pool_size=4, max_overflow=-1)
+            engine = self._sqlite_engine("IMMEDIATE", 0, pool_size=4, max_overflow=-1)
+            sa.event.listen(engine, "do_execute", _execute_when_free)
+            sa.event.listen(engine, "do_executemany", _execute_many_when_free)
+            return engine
         return self._postgres_engine()
 
     def close(self) -> None:
@@ -94,7 +97,7 @@ class Database:
         path = str(self.url.database)
         with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as own:
             try:
-                _when_free(own, "begin immediate", seconds)
+                _when_free(own.execute, "begin immediate", seconds=seconds)
             except sqlite3.OperationalError as error:
                 return _is_busy(error)
         return False
@@ -172,7 +175,7 @@ class Database:
 
         @sa.event.listens_for(engine, "connect")
         def prepare(connection: sqlite3.Connection, record: object) -> None:
-            _when_free(connection, "pragma journal_mode = wal")
+            _when_free(connection.execute, "pragma journal_mode = wal").fetchall()
             connection.executescript(
                 "pragma foreign_keys = on; pragma secure_delete = on; pragma synchronous = normal;"
                 f"pragma busy_timeout = {busy_seconds * 1000}"
@@ -240,18 +243,25 @@ def _revision(connection: sa.Connection) -> str:
 
 def _begin_immediate(connection: Any, durable: bool) -> None:
     connection.execute(f"pragma synchronous = {'full' if durable else 'normal'}")
-    _when_free(connection, "begin immediate")
+    _when_free(connection.execute, "begin immediate")
+
+
+def _execute_when_free(cursor: Any, statement: str, parameters: Any, context: object) -> bool:
+    return bool(_when_free(cursor.execute, statement, parameters))
+
+
+def _execute_many_when_free(cursor: Any, statement: str, parameters: Any, context: object) -> bool:
+    return bool(_when_free(cursor.executemany, statement, parameters))
 
 
 def _when_free(
-    connection: sqlite3.Connection, statement: str, seconds: float = _WAIT_SECONDS
-) -> None:
+    execute: Callable[..., sqlite3.Cursor], *statement: object, seconds: float = _WAIT_SECONDS
+) -> sqlite3.Cursor:
     """SQLite's own handler sleeps for up to 100 ms between tries, and not at all for some locks."""
     started = time.monotonic()
     while True:
         try:
-            connection.execute(statement).fetchall()
-            return
+            return execute(*statement)
         except sqlite3.OperationalError as error:
             waited = time.monotonic() - started
             if not _is_busy(error) or waited > seconds:

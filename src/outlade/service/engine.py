@@ -33,7 +33,7 @@ _WORKFLOW = "task"
 _WORKFLOW_VERSION = "1"
 _JSON = WorkflowSerializationFormat.PORTABLE
 _POLL_SECONDS = 0.5
-_END_PAUSES = (0.002, 0.004, 0.01, 0.02, 0.05, 0.1)
+_END_PAUSES = (0.002, 0.004, 0.01, 0.02, 0.05, 0.1, 0.2)
 _HISTORY_BATCH = 500
 
 RunTask = Callable[[str, list[Any]], None]
@@ -80,7 +80,7 @@ class Engine:
         if delay:
             options["delay_seconds"] = delay
         self._client.enqueue_in_transaction(change.connection, options, task, list(arguments))
-        ring(change)
+        ring(change, options["queue_name"])
 
     def unfinished_tasks(self) -> list[Any]:
         """Oldest first."""
@@ -109,8 +109,8 @@ class Engine:
     def executors_with_tasks(self) -> set[str]:
         return {task.executor_id for task in self._list(status="PENDING") if task.executor_id}
 
-    def is_running(self, workflow_id: str) -> bool:
-        return bool(self._list(workflow_ids=[workflow_id], status="PENDING"))
+    def find_task(self, workflow_id: str) -> Any:
+        return next(iter(self._list(workflow_ids=[workflow_id])), None)
 
     def restart_abandoned(self) -> None:
         """Queue again the tasks that DBOS gave up on, which would leave their jobs waiting."""
@@ -134,7 +134,7 @@ class Executor:
         executor_id: str,
         run_task: RunTask,
     ) -> None:
-        self._queues = [_queue(region, workload) for workload in (*WORKLOADS, CHUNKS)]
+        self.queues = [_queue(region, workload) for workload in (*WORKLOADS, CHUNKS)]
         self._engine = engine
         self._lock = threading.Lock()
         DBOS(
@@ -148,6 +148,7 @@ class Executor:
                 "log_level": "WARNING",
             }
         )
+        # A task queues further tasks, which fails in a workflow's own body.
         step = DBOS.step(name="run")(lambda task, arguments: run_task(task, arguments))
 
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=10, serialization_type=_JSON)
@@ -155,46 +156,49 @@ class Executor:
             step(task, arguments)
             threading.Thread(target=self._wake_after, args=[DBOS.workflow_id], daemon=True).start()
 
-        DBOS.listen_queues(self._queues)
+        DBOS.listen_queues(self.queues)
         DBOS.launch()
         # A tenant's ceiling on chunks is for each worker, so that more workers speed up one batch.
+        # With that ceiling DBOS also passes over a busy tenant without a transaction.
         on_each = min(settings.tenant_running, settings.worker_slots)
-        for name in self._queues:
+        for name in self.queues:
             is_chunks = name == _queue(region, CHUNKS)
             DBOS.register_queue(
                 name,
                 worker_concurrency=settings.worker_slots,
                 global_concurrency=settings.total_running,
                 partition_concurrency=None if is_chunks else settings.tenant_running,
-                partition_worker_concurrency=on_each if is_chunks else None,
+                partition_worker_concurrency=on_each,
                 polling_interval_sec=_POLL_SECONDS,
                 on_conflict="always_update",
             )
 
-    def wake(self) -> None:
+    def wake(self, queue: str) -> None:
         with self._lock:
-            for name in self._queues:
-                DBOS.wake_queue(name)
+            if queue in self.queues:
+                DBOS.wake_queue(queue)
 
     def _wake_after(self, workflow_id: str) -> None:
         """A slot is free only once DBOS has recorded the task's end, and it tells nobody when."""
         with suppress(OutladeError):
             for pause in _END_PAUSES:
                 time.sleep(pause)
-                if not self._engine.is_running(workflow_id):
-                    break
-        self.wake()
+                task = self._engine.find_task(workflow_id)
+                if task and task.status != "PENDING":
+                    self.wake(task.queue_name)
+                    return
 
     def take_over(self, executor_ids: Collection[str]) -> None:
         """Put dead workers' tasks back in their queues."""
         with database_errors():
             DBOS.recover_workflows(list(executor_ids))
-        self.wake()
+        for queue in self.queues:
+            self.wake(queue)
 
     def stop(self, wait_seconds: int) -> None:
         """Take no more tasks, and wait for those that run."""
         with self._lock:
-            self._queues = []
+            self.queues = []
         DBOS.destroy(workflow_completion_timeout_sec=wait_seconds, destroy_registry=True)
 
 

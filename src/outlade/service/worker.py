@@ -69,9 +69,8 @@ class Worker:
         self.loops.every(_WATCH_SECONDS, "watch", self._watch)
         self.loops.every(beat, "takeover", lambda: self._take_over(executor))
         self.loops.every(min(settings.sweep_seconds, 30), "scratch", lambda: clear_scratch(service))
-        self.loops.every(
-            1, "bell", lambda: bell.listen(service.database, executor.wake, self.loops.stopped)
-        )
+        hearing = (service.database, executor.queues, executor.wake, self.loops.stopped)
+        self.loops.every(1, "bell", lambda: bell.listen(*hearing))
         log.info("worker %s serves the region %s", self.id, self.region)
         try:
             while not stop.wait(1):
