@@ -1,5 +1,6 @@
 """The job database's schema, and the stores."""
 
+import hashlib
 import os
 import random
 import subprocess
@@ -13,6 +14,7 @@ from alembic.migration import MigrationContext
 from outlade.config.service import S3Settings
 from outlade.errors import InputError, OutsideError
 from outlade.service.archive import Member, Part, Zip
+from outlade.service.downloads import open_package
 from outlade.service.schema import metadata
 from outlade.service.stores import open_store
 from tests.support.tools import OUTLADE, run_tool
@@ -77,3 +79,12 @@ def test_a_zip_past_four_gigabytes_lists_and_reads(tmp_path):
             file.seek(part.size, os.SEEK_CUR) if part.name else file.write(part.literal)
     assert str(5 << 30) in run_tool("unzip", "-l", tmp_path / "sparse.zip")
     assert "No errors" in run_tool("unzip", "-t", tmp_path / "sparse.zip", "*.txt")
+
+
+def test_a_packages_digest_is_known_without_reading_the_store(desk, monkeypatch):
+    job = desk.attempt(desk.submit(formats=["csv", "xlsx"]))
+    with monkeypatch.context() as patch:
+        patch.setattr(desk.service.region("default").store, "read", None)
+        download = open_package(desk.service, desk.caller, job.id)
+    package = b"".join(download.begin(0, download.size))
+    assert hashlib.sha256(package).hexdigest() == download.sha256

@@ -23,6 +23,7 @@ Kind = Literal["result", "snapshot", "upload", "spreadsheet", "plan", "part", "d
 _WRITING_SECONDS = 6 * 3600
 _BATCH = 500
 
+_STATE = sa.select(artifacts.c.state).where(artifacts.c.id == sa.bindparam("id"))
 _PINNING = sa.exists().where(pins.c.artifact_id == artifacts.c.id, jobs.c.id == pins.c.job_id)
 IS_HELD = _PINNING.where(jobs.c.held)
 _PART_OF_A_RESULT = sa.and_(
@@ -76,11 +77,12 @@ def storing(
 ) -> Iterator[Place]:
     """Put files that no attempt answers for. They stay only if the block calls `keep`.
 
-    The row that is written first keeps the sweep away, and lets it clean up after a crash.
+    The row that is written first keeps the sweep away, and lets it clean up after a crash. If a
+    power cut undoes that row, the files are orphans, which the sweep finds too.
     """
     tenant = caller.own_tenant()
     place = Place(artifact_id, kind, tenant.region, attempt_prefix(tenant.id, artifact_id, 0, kind))
-    with changing(service, tenant.id) as change:
+    with changing(service, tenant.id, durable=False) as change:
         row = _row(change, place, caller.actor, "writing", change.now + _WRITING_SECONDS)
         change.execute(artifacts.insert(), {**row, "size": 0, "details": {}})
     try:
@@ -88,9 +90,10 @@ def storing(
         yield place
     finally:
         with suppress(OutladeError):  # The sweep does what cannot be done now.
-            with service.database.write(durable=False) as connection:
-                connection.execute(_drop_writing(place))
-            remove_orphans(service, place.region, [place.prefix])
+            if not _is_kept(service, place):
+                with service.database.write(durable=False) as connection:
+                    connection.execute(_drop_writing(place))
+                remove_orphans(service, place.region, [place.prefix])
 
 
 def keep(change: Change, place: Place, actor: str | None, size: int, details: JsonObject) -> float:
@@ -186,6 +189,11 @@ def _row(
         "created_at": change.now,
         "expires_at": expires_at,
     }
+
+
+def _is_kept(service: Service, place: Place) -> bool:
+    with service.database.read() as connection:
+        return bool(connection.scalar(_STATE, {"id": place.id}) == "stored")
 
 
 def _drop_writing(place: Place) -> sa.Delete:

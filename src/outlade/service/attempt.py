@@ -66,9 +66,9 @@ class Attempt:
         self.counts = (done, total)
 
     @contextmanager
-    def fenced(self) -> Iterator[Change]:
+    def fenced(self, *, durable: bool = True) -> Iterator[Change]:
         """A change that happens only if the job is still this attempt's, and its tenant live."""
-        with changing(self.service, self.job.tenant_id, live=False) as change:
+        with changing(self.service, self.job.tenant_id, live=False, durable=durable) as change:
             if change.tenant.state != "live" or not owns(
                 read_job(change, self.job.id), self.number
             ):
@@ -128,15 +128,14 @@ class Attempt:
         """
         sealed = self._seal(output, contents)
         self.progress("store", 0, None)
-        with self.fenced() as change:
+        with self.fenced(durable=False) as change:
             self._show_stage(change, "publishing")
         crc32 = publishing.checksums(output, sealed, packed)
+        details = downloads.measure_package(
+            self.service, self.job, output, sealed, crc32, packed, self.progress
+        )
         place = self.put(self.job.id, "result", output.folder)
-        columns, details = publishing.result_columns(sealed), {}
-        if packed:  # Other workers stored these, perhaps days ago.
-            details = downloads.read_back(
-                self.service, self.job, place, sealed, crc32, packed, self.progress
-            )
+        columns = publishing.result_columns(sealed)
         with self.fenced() as change:
             if self.job.manifest_sha256:
                 publishing.supersede(change, self.job)

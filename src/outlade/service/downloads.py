@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, count
@@ -12,12 +12,12 @@ import sqlalchemy as sa
 
 from outlade.errors import OutsideError, PassingError, file_errors
 from outlade.evidence.canonical import JsonObject
+from outlade.evidence.output import FolderOutput
 from outlade.pipeline.seal import Sealed
 from outlade.progress import Progress, no_progress
 from outlade.service import archive
 from outlade.service.approvals import packaged_approvals
 from outlade.service.archive import Member, Part, Zip, within_range
-from outlade.service.artifacts import Place
 from outlade.service.callers import Caller
 from outlade.service.jobs import find_job, require_result
 from outlade.service.ledger import changing
@@ -26,7 +26,7 @@ from outlade.service.publishing import Packed
 from outlade.service.refusals import expired, not_found
 from outlade.service.runtime import Service
 from outlade.service.schema import Row, artifacts, files, jobs
-from outlade.service.stores import Store
+from outlade.service.stores import CHUNK_BYTES, Store
 
 _FILES_AT_ONCE = 1000
 
@@ -94,28 +94,33 @@ def open_package(service: Service, caller: Caller, job_id: str) -> Download:
     )
 
 
-def read_back(
+def measure_package(
     service: Service,
     job: Row,
-    place: Place,
+    output: FolderOutput,
     sealed: Sealed,
     crc32: Mapping[str, int],
     packed: Mapping[str, Packed],
     progress: Progress,
 ) -> JsonObject:
-    """Check every stored file of a result that is about to be published.
+    """A new result's details, so that no download of its ZIP waits for a pass over the store.
 
-    Returns its artifact's details, which spare the first download of its ZIP the same pass.
+    Packed files are checked on the way: other workers stored them, perhaps days ago.
     """
 
     def members() -> Iterator[Member]:
         for file in (*sealed.contents.files, *sealed.seal_files):
             among = packed.get(file.name)
             where = (among.key, among.offset) if among else None
-            part = Part(file.size, name=file.name, sha256=file.sha256, packed=where)
+            part = Part(file.size, name=file.name, sha256=where and file.sha256, packed=where)
             yield Member(file.name, crc32[file.name], part)
 
-    return {"zip": _digest(service, place, Zip(members), _zip_state(job, sealed.sha256), progress)}
+    def read_own(name: str, start: int, stop: int) -> Iterator[bytes]:
+        with output.open(name) as file:
+            yield from iter(partial(file.read, CHUNK_BYTES), b"")
+
+    read = partial(_read_parts, service.region(job.region).store, read_own)
+    return {"zip": _digest(read, Zip(members), _zip_state(job, sealed.sha256), progress)}
 
 
 def read_stored(service: Service, artifact: Row, rows: Iterable[Row]) -> Iterator[bytes]:
@@ -190,7 +195,7 @@ def _measure(service: Service, job: Row, artifact: Row, parts: Zip) -> tuple[str
     state = _zip_state(job, job.manifest_sha256)
     known = artifact.details.get("zip", {})
     if known.get("state") != state:
-        known = _digest(service, artifact, parts, state, no_progress)
+        known = _digest(partial(_read, service, artifact), parts, state, no_progress)
         own = artifacts.update().where(artifacts.c.id == artifact.id, artifacts.c.state == "stored")
         with service.database.write(durable=False) as connection:
             connection.execute(own.values(details={**artifact.details, "zip": known}))
@@ -202,19 +207,36 @@ def _zip_state(job: Row, manifest_sha256: str) -> list[object]:
 
 
 def _digest(
-    service: Service, artifact: Row | Place, parts: Zip, state: list[object], progress: Progress
+    read: Callable[[Zip, int, int], Iterator[bytes]],
+    parts: Zip,
+    state: list[object],
+    progress: Progress,
 ) -> JsonObject:
     digest, size = hashlib.sha256(), sum(part.size for part in parts)
-    for chunk in _read(service, artifact, parts, 0, size):
+    for chunk in read(parts, 0, size):
         digest.update(chunk)
         progress("store", 0, None)
     return {"state": state, "sha256": digest.hexdigest(), "size": size}
 
 
 def _read(
-    service: Service, artifact: Row | Place, parts: Iterable[Part], start: int, stop: int
+    service: Service, artifact: Row, parts: Iterable[Part], start: int, stop: int
 ) -> Iterator[bytes]:
     store = service.region(artifact.region).store
+
+    def read_own(name: str, first: int, last: int) -> Iterator[bytes]:
+        return store.read(f"{artifact.prefix}/{name}", first, last)
+
+    return _read_parts(store, read_own, parts, start, stop)
+
+
+def _read_parts(
+    store: Store,
+    read_own: Callable[[str, int, int], Iterator[bytes]],
+    parts: Iterable[Part],
+    start: int,
+    stop: int,
+) -> Iterator[bytes]:
     neighbours, left = _Neighbours(store), stop - start
     for part, first, last in within_range(parts, start, stop):
         size = last - first
@@ -225,7 +247,7 @@ def _read(
                 key, offset = part.packed
                 chunks = neighbours.read(key, offset + first, size, left)
             else:
-                chunks = store.read(f"{artifact.prefix}/{part.name}", first, last)
+                chunks = read_own(part.name, first, last)
             yield from _checked(chunks, size, part.sha256 if size == part.size else None)
         left -= size
 

@@ -22,6 +22,9 @@ from outlade.service.transitions import UNFINISHED, end_job, read_job, requeue, 
 
 State = Literal["accepted", "running", "publishing", "succeeded", "failed", "cancelled", "expired"]
 
+_UNFINISHED = sa.select(jobs.c.id).where(
+    jobs.c.id == sa.bindparam("id"), jobs.c.finished_at.is_(None)
+)
 WITH_TENANT = sa.select(jobs, tenants.c.name.label("tenant")).join_from(
     jobs, tenants, sa.and_(tenants.c.id == jobs.c.tenant_id, tenants.c.state == "live")
 )
@@ -33,6 +36,12 @@ def find_job(service: Service, caller: Caller, job_id: str) -> Row:
         if (job := connection.execute(query).first()) and in_scope(service, caller, job):
             return job
     raise not_found("job")
+
+
+def is_unfinished(service: Service, job_id: str) -> bool:
+    """Cheap enough to ask again and again, once `find_job` has found it within reach."""
+    with service.database.read() as connection:
+        return connection.scalar(_UNFINISHED, {"id": job_id}) is not None
 
 
 def find_by_manifest(service: Service, caller: Caller, sha256: str) -> Row:

@@ -101,9 +101,17 @@ class Change:
 
 
 @contextmanager
-def changing(service: "Service", tenant_id: str, *, live: bool = True) -> Iterator[Change]:
-    """With `live`, a tenant that is being erased is refused as if it had never been."""
-    with service.database.write() as connection, within(service, connection, tenant_id) as change:
+def changing(
+    service: "Service", tenant_id: str, *, live: bool = True, durable: bool = True
+) -> Iterator[Change]:
+    """With `live`, a tenant that is being erased is refused as if it had never been.
+
+    Only a change that has no audit event, and that a power cut may undo, need not be `durable`.
+    """
+    with (
+        service.database.write(durable=durable) as connection,
+        within(service, connection, tenant_id) as change,
+    ):
         if live and change.tenant.state != "live":
             raise not_found("tenant")
         yield change

@@ -17,7 +17,7 @@ from outlade.errors import InputError
 from outlade.evidence.names import safe_stem
 from outlade.service.downloads import Download
 from outlade.service.inline import Answer
-from outlade.service.jobs import find_job
+from outlade.service.jobs import find_job, is_unfinished
 from outlade.service.views import Job, get_job
 from outlade.web.calls import Call
 from outlade.web.problems import problem
@@ -113,12 +113,16 @@ def _joined(chunks: Iterator[bytes], enough: int = 1 << 18) -> Iterator[bytes]:
 
 async def await_end(call: Call, job_id: str) -> None:
     """Until the job has finished, or the caller's `Prefer: wait` has run out."""
+    if not (seconds := call.wait_seconds):
+        return
     started = time.monotonic()
-    while (waited := time.monotonic() - started) < call.wait_seconds:
-        job = await anyio.to_thread.run_sync(find_job, call.service, call.caller, job_id)
-        if job.finished_at is not None or await call.request.is_disconnected():
-            break
-        await anyio.sleep(min(0.01 + waited / 10, _LONGEST_PAUSE_SECONDS))
+    await anyio.to_thread.run_sync(find_job, call.service, call.caller, job_id)
+    while await anyio.to_thread.run_sync(is_unfinished, call.service, job_id):
+        if (
+            waited := time.monotonic() - started
+        ) >= seconds or await call.request.is_disconnected():
+            return
+        await anyio.sleep(min(0.005 + waited / 25, _LONGEST_PAUSE_SECONDS))
 
 
 async def awaited_job(call: Call, job_id: str) -> Job:
