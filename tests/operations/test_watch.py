@@ -3,6 +3,7 @@
 import json
 import math
 import shlex
+import threading
 
 import pytest
 import sqlalchemy as sa
@@ -13,9 +14,10 @@ from outlade.errors import OutladeError
 from outlade.service.callers import COMMAND_LINE
 from outlade.service.courier import Courier
 from outlade.service.erasure import erase_tenant
+from outlade.service.jobs import cancel_job
 from outlade.service.kinds import batch
 from outlade.service.operations.actions import retry_alert
-from outlade.service.operations.alerts import list_alerts
+from outlade.service.operations.alerts import announce_test, list_alerts
 from outlade.service.operations.findings import Finding
 from outlade.service.operations.lifecycle import Step
 from outlade.service.operations.metrics import render_metrics
@@ -29,7 +31,7 @@ from outlade.service.tenants import change_tenant
 from outlade.service.worker import TASKS
 from outlade.templates import SAMPLE_TEMPLATE
 from outlade.web.answers import retry_after
-from tests.support.service import WEBHOOK_SECRET, Desk
+from tests.support.service import WEBHOOK_SECRET, Desk, webhook_receiver
 from tests.support.tools import free_port, run_outlade
 from tests.support.waiting import wait_for
 
@@ -116,6 +118,34 @@ def test_an_email_alone_says_what_to_do(site):
     assert message["To"] == "on-call@app.test"
     for fact in (desk.tenant, job, alert.deadline, alert.work_left, alert.action, alert.runbook):
         assert fact in text
+
+
+def test_an_alert_does_not_wait_for_an_application_that_hangs(site):
+    mended = threading.Event()
+    with (
+        webhook_receiver(lambda received: mended.wait(60) and (204, {})) as (application, calls),
+        webhook_receiver() as (pager, pages),
+    ):
+        hooks = {"app": (application, "job.*"), "pager": (pager, "alert.*")}
+        site.configure(
+            {
+                "webhooks": {
+                    name: {"url": url, "secret": WEBHOOK_SECRET, "events": [events]}
+                    for name, (url, events) in hooks.items()
+                }
+            }
+        )
+        desk, courier = Desk(site), Courier(site.service)
+        for _ in range(20):
+            cancel_job(site.service, desk.caller, desk.submit())
+        announce_test(site.service)
+        courier.send_due()
+        wait_for(lambda: pages, "the page")
+        assert len(calls) < 20
+        mended.set()
+        wait_for(lambda: courier.send_due() or len(calls) == 20, "the application's messages")
+        wait_for(lambda: not site.sql("select 1 from outbox where state = 'pending'"), "their end")
+        courier.close()
 
 
 def test_a_command_keeps_a_tenants_name_as_text(site):

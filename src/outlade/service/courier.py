@@ -4,6 +4,7 @@ import json
 import smtplib
 import ssl
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from email.message import EmailMessage
@@ -22,6 +23,7 @@ from outlade.service.schema import Row, jobs, outbox
 from outlade.service.timings import Stopwatch, Timing, record_timings
 
 _SENDERS = 8
+_TURN_SECONDS = 1
 _TIMEOUT_SECONDS = 15
 # Longer than a send can take; after it, another server takes the sender for dead.
 _CLAIM_SECONDS = 120
@@ -37,8 +39,12 @@ class _Undelivered(Exception):
 class Courier:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._senders = ThreadPoolExecutor(_SENDERS, "courier")
-        self._free = threading.Semaphore(_SENDERS)
+        self._senders = ThreadPoolExecutor(2 * _SENDERS, "courier")
+        # Alerts have senders of their own, so that no page waits for an application that hangs.
+        self._lanes = [
+            (messages, threading.Semaphore(_SENDERS))
+            for messages in (outbox.c.job_id.is_(None), outbox.c.job_id.is_not(None))
+        ]
         self._closed = False
 
     def close(self) -> None:
@@ -46,16 +52,18 @@ class Courier:
         self._senders.shutdown(wait=False, cancel_futures=True)
 
     def send_due(self) -> None:
-        due = outbox.c.due_at <= self._service.clock()
-        with self._service.database.read() as connection:
-            query = sa.select(outbox).where(due).order_by(outbox.c.due_at).limit(500)
-            deliveries = connection.execute(query).all()
-        for delivery in deliveries:
-            if self._closed or not self._free.acquire(timeout=1):
-                return
-            self._senders.submit(self._deliver, delivery)
+        due = sa.select(outbox).where(outbox.c.due_at <= self._service.clock())
+        for messages, free in self._lanes:
+            with self._service.database.read() as connection:
+                query = due.where(messages).order_by(outbox.c.due_at).limit(500)
+                deliveries = connection.execute(query).all()
+            until = time.monotonic() + _TURN_SECONDS
+            for delivery in deliveries:
+                if self._closed or not free.acquire(timeout=max(until - time.monotonic(), 0)):
+                    break
+                self._senders.submit(self._deliver, delivery, free)
 
-    def _deliver(self, delivery: Row) -> None:
+    def _deliver(self, delivery: Row, free: threading.Semaphore) -> None:
         with logging_faults("delivery"):
             try:
                 if self._claim(delivery):
@@ -63,7 +71,7 @@ class Courier:
                     failure = self._try(delivery)
                     self._record(delivery, failure, stopwatch.read("passing" if failure else "ok"))
             finally:
-                self._free.release()
+                free.release()
 
     def _claim(self, delivery: Row) -> bool:
         unclaimed = outbox.update().where(
