@@ -104,3 +104,14 @@ def test_a_picture_is_drawn_once_but_guarded_and_audited_each_time(site, api, mo
     for _ in range(2):
         thumbnails.recent_pictures(site.service).age()
     assert (pictures("ada", [2]), drawn) == ([second], [2, 1, 2])
+
+
+def test_a_link_to_a_job_outlasts_signing_in_and_choosing_the_tenant(stranger, api):
+    job = api.run({"datasets": ["contracts"]})
+    stranger.open(f"/jobs/{job['id']}")
+    stranger.is_refused(401, "Sign in")
+    stranger.field("API key").fill(api.key)
+    stranger.press("Sign in")
+    stranger.field("Tenant").fill(api.tenant)
+    stranger.press("Continue")
+    assert stranger.job_id == job["id"]

@@ -39,6 +39,7 @@ def test_a_bundle_is_ordered_built_traced_split_and_amended(tab, site):
     tab.drop(f"{MARKUP}.pdf", b"only a note")
     uploaded(tab, ["9.pdf", "10.pdf"])
     tab.sees("locked.pdf needs a password")
+    expect(page.locator("#outcome")).to_be_empty()
     expect(page.locator(".document .note.bad")).to_contain_text(MARKUP)
     expect(page.get_by_alt_text("First page of 9.pdf")).to_have_js_property("naturalWidth", 240)
     tab.review("casefiles")

@@ -147,7 +147,7 @@ def test_roles_reach_only_their_own_pages(site, api, app_source, visitor):
 
 def test_a_page_from_before_a_switch_cannot_act_for_the_new_tenant(api, app_source, visitor):
     person = visitor().sign_in(api.key)
-    assert person.get("/console/export").headers["Location"] == "/console/switch"
+    assert person.get("/console/export").headers["Location"].startswith("/console/switch?")
     person.submit("/switch", tenant=api.tenant)
     form = {"csrf": person.csrf, "dataset": "contracts", "format": "csv"}
     assert person.post("/console/export", data=form).status_code == 200

@@ -15,9 +15,11 @@ def test_refusals_failed_jobs_and_reports_name_fields(api):
     document = api.post("/v1/documents", content=blank_pdf()).json()["id"]
     in_job = imported("day\n08/02/2025\n", headers={"Prefer": "respond-async"})
     misplaced = {"documents": [{"id": document}], "after": "3"}
+    as_tenant = {"datasets": ["contracts"], "params": {"tenant": "other"}}
     for found, named in (
         (api.post("/v1/documents", content=blank_pdf(password="x")).json(), "Outlade-Pdf-Password"),
         (api.post("/v1/exports", json={"datasets": ["series"]}).json(), "`params`"),
+        (api.post("/v1/exports", json=as_tenant).json(), "Outlade-Tenant"),
         (api.post("/v1/splits", json={"document": document}).json(), "`by_document`"),
         (api.post("/v1/previews", json=misplaced).json(), "`amends`"),
         (imported("day\n08/02/2025\n"), "`date_order`"),

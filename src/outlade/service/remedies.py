@@ -18,7 +18,6 @@ _FIELDS |= {"accept-difference": "accept_differences", "amend": "amends"}
 # Whole commands and quoted values are matched too, so that they stay as they are.
 _OPTION = re.compile(rf"""`[^`]*`|(?<!\S)(?:(['"]).*?\1|--({"|".join(_FIELDS)})(?![\w-]))""")
 _REMEDIES = {
-    "missing_actor": "Send the header Outlade-Actor.",
     "missing_parameter": "Put it in `params`.",
     "pdf_locked": "Upload it with its password in the header Outlade-Pdf-Password.",
     "query_timeout": "Ask for fewer rows, or have the operator add an index or raise the"
@@ -34,4 +33,4 @@ def with_fields(text: str) -> str:
 def remedy_of(error: OutladeError) -> str:
     if error.code in _REMEDIES and re.search(r"[ (]--\w", error.remedy):
         return _REMEDIES[error.code]
-    return with_fields(error.remedy)
+    return with_fields(re.sub(r"Give --\w+, or over HTTP", "Send", error.remedy))

@@ -1,6 +1,7 @@
 """Errors as RFC 9457 problem documents, each with a stable code and a remedy."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
@@ -81,12 +82,16 @@ async def _our_error(request: Request, error: OutladeError) -> JSONResponse:
 
 
 async def _invalid_request(request: Request, error: RequestValidationError) -> JSONResponse:
-    found = "; ".join(
-        f"{'.'.join(map(str, each['loc'][1:] or each['loc']))[:200]}: {each['msg']}"
-        for each in error.errors()[:_PROBLEMS_SHOWN]
-    )
+    shown = error.errors()[:_PROBLEMS_SHOWN]
+    found = "; ".join(f"{_field(each['loc'])}: {each['msg']}" for each in shown)
     remedy = "Correct the request; /openapi.json describes every field."
     return problem(InputError("bad_request", f"{found}.", remedy))
+
+
+def _field(location: Sequence[object]) -> str:
+    """Less the names that pydantic gives to the types that a field may have."""
+    parts = map(str, location[1:] or location)
+    return ".".join(part for part in parts if not re.search(r"\[|constrained-", part))[:200]
 
 
 async def _no_route(request: Request, error: HTTPException) -> JSONResponse:

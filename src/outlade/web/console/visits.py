@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, Any, ParamSpec, TypeVar
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import anyio
 import jinja2
@@ -240,12 +240,12 @@ def _as_ours(error: Exception, doing: str) -> OutladeError:
 def _failure(visit: Visit, error: OutladeError) -> Response:
     if visit.by_script:
         return visit.render("parts/error.html", status_of(error), error=error)
+    path = visit.request.scope["path"].removeprefix("/console")
+    returning = path if visit.request.method == "GET" else ""
     if error.code == "signed_out":
-        path = visit.request.scope["path"].removeprefix("/console")
-        returning = path if visit.request.method == "GET" else None
         return visit.render("signin.html", 401, returning=returning)
     if error.code == "tenant_required":
-        return visit.go_to("/switch")
+        return visit.go_to(f"/switch?{urlencode({'returning': returning})}")
     return visit.render("error.html", status_of(error), error=error)
 
 

@@ -7,11 +7,11 @@ from fastapi import Response
 from outlade.service import sessions
 from outlade.service.refusals import UnauthenticatedError
 from outlade.service.tenants import list_tenants
-from outlade.web.console.visits import OPEN, CurrentVisit, console_router
+from outlade.web.console.visits import OPEN, CurrentVisit, Visit, console_router
 
 router = console_router()
 
-_OWN_PAGE = re.compile(r"/(export|casefiles|verify|import|operations|jobs(/[0-9a-f-]+)?)")
+_OWN_PAGE = re.compile(r"/(export|batches|casefiles|verify|import|operations|jobs(/[0-9a-f-]+)?)")
 
 
 @router.get("/", tags=[OPEN])
@@ -28,8 +28,7 @@ def home(visit: CurrentVisit) -> Response:
 
 @router.post("/console/sign-in", tags=[OPEN])
 def sign_in(visit: CurrentVisit) -> Response:
-    returning = visit.form.get("returning", "")
-    returning = returning if _OWN_PAGE.fullmatch(returning) else ""
+    returning = _returning(visit)
     try:
         token = sessions.sign_in(visit.service, visit.form.get("key", ""))
     except UnauthenticatedError as error:
@@ -55,16 +54,23 @@ def sign_out(visit: CurrentVisit) -> Response:
 
 
 @router.get("/console/switch")
-def switch_page(visit: CurrentVisit) -> Response:
+def switch_page(visit: CurrentVisit, returning: str = "") -> Response:
     session = visit.session
     if session.scope or session.role == "operator":
         return visit.go_to("")
     tenants = list_tenants(visit.service) if session.operates else []
-    return visit.render("switch.html", tenants=[t.name for t in tenants if t.state == "live"])
+    names = [tenant.name for tenant in tenants if tenant.state == "live"]
+    return visit.render("switch.html", tenants=names, returning=returning)
 
 
 @router.post("/console/switch")
 def switch(visit: CurrentVisit) -> Response:
     tenant, actor = visit.text("tenant") or "", visit.text("actor")
     token = sessions.switch(visit.service, visit.token, visit.session, tenant, actor)
-    return visit.with_cookie(visit.go_to(""), token)
+    return visit.with_cookie(visit.go_to(_returning(visit)), token)
+
+
+def _returning(visit: Visit) -> str:
+    """The page that the visitor first asked for, if it is one of ours."""
+    page = visit.form.get("returning", "")
+    return page if _OWN_PAGE.fullmatch(page) else ""

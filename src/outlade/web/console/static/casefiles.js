@@ -21,7 +21,7 @@ function changed() {
   const tally = document.getElementById("tally");
   tally.hidden = !items.length;
   tally.firstElementChild.textContent = `${counted(items.length, "document")}, ${counted(pages, "page")}`;
-  document.getElementById("preview").replaceChildren();
+  for (const id of ["preview", "outcome"]) document.getElementById(id).replaceChildren();
   // What has not been uploaded is remembered by name, so that it cannot drop out unnoticed.
   const draft = items.map((item) => item.draft ?? describe(item));
   sessionStorage.setItem(DRAFT, JSON.stringify(draft));
