@@ -95,6 +95,17 @@ def test_a_whole_document_keeps_its_fonts_as_they_are(tmp_path, merge, split):
     assert outlines(bundle(result))[-1] == outlines(sources[0])[0]
 
 
+def test_a_hidden_layer_takes_its_glyphs_along(tmp_path, merge):
+    with pikepdf.open(typeset(tmp_path / "a.pdf", "Noto Sans", "ab", "cde")) as pdf:
+        make.layer(pdf, 1, "hidden", "", on=False)
+        [name] = pdf.pages[1].Resources.Properties.keys()
+        content = pdf.pages[1].Contents.read_bytes()
+        pdf.pages[1].Contents.write(b"/OC %b BDC %b EMC" % (name.encode(), content))
+        source = save(pdf, tmp_path / "layered.pdf")
+    assert outlines(bundle(merge(source))) == [5]
+    assert outlines(bundle(merge(source, profile="us-efiling"))) == [2]
+
+
 def test_a_font_that_cannot_be_read_is_named(tmp_path, split):
     pdf = new_pdf("public", "other")
     pdf.pages[0].Resources.Font.F1.FontDescriptor = Dictionary(FontFile2=pdf.make_stream(b"junk"))

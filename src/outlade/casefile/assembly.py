@@ -69,7 +69,11 @@ class Assembly:
         elif source.removed or source.removed_marks or len(selection.pages) < len(source.pages):
             withheld = prepared.with_elements
         prunes = selection.partial or "hidden" in source.findings
-        common = prepared.sharing.beyond(selection.pages) if selection.partial else set()
+        common = set[Ref]()
+        if source.findings.get("hidden"):
+            common = prepared.sharing.everything()
+        elif selection.partial:
+            common = prepared.sharing.beyond(selection.pages)
         copier = Copier(
             source,
             self.file,

@@ -1,4 +1,4 @@
-"""A part keeps only the glyphs that it shows, of each font that other pages use too."""
+"""Of a font that also serves what is left out, an output keeps only the glyphs that it shows."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -24,12 +24,12 @@ def drop_unused_glyphs(share: Share, prepared: Prepared) -> set[int]:
     codes: dict[Ref, set[int]] = defaultdict(set)
     witnesses: dict[Ref, set[int]] = defaultdict(set)
     for index, found in scopes.items():
-        if used := listed[index].keys() & fonts.keys():
-            shown = _texts_by_font(found)
-            for ref in used:
-                if new := codes_in(fonts[ref], shown[ref] + shown[_ANY_FONT]) - codes[ref]:
-                    codes[ref] |= new
-                    witnesses[ref].add(index)
+        for ref in listed[index].keys() & fonts.keys():
+            if index not in prepared.codes_shown:
+                prepared.codes_shown[index] = _codes_by_font(found, listed[index])
+            if new := prepared.codes_shown[index][ref] - codes[ref]:
+                codes[ref] |= new
+                witnesses[ref].add(index)
     to_draw = set()
     for ref, font in fonts.items():
         try:
@@ -71,12 +71,14 @@ def _fonts_for_typing(share: Share) -> set[Ref]:
     return refs
 
 
-def _texts_by_font(scopes: Iterable[pikepdf.ContentScope]) -> dict[Ref, list[bytes]]:
-    shown = defaultdict(list)
+def _codes_by_font(
+    scopes: Iterable[pikepdf.ContentScope], fonts: dict[Ref, Obj]
+) -> dict[Ref, set[int]]:
+    shown = defaultdict(set)
     for scope in scopes:
         for ref, text in _texts(scope):
-            shown[ref].append(text)
-    return shown
+            shown[ref].add(text)
+    return {ref: codes_in(font, shown[ref] | shown[_ANY_FONT]) for ref, font in fonts.items()}
 
 
 def _texts(scope: pikepdf.ContentScope) -> Iterator[tuple[Ref, bytes]]:

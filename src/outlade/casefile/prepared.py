@@ -21,6 +21,8 @@ class Prepared:
         is_tagged = "/K" in dictionary(source.root, "/StructTreeRoot")
         self.tags = SourceTags(source) if is_tagged else None
         self.pruner = Pruner(source)
+        self.codes_shown: dict[int, dict[Ref, set[int]]] = {}
+        """By page and font, as far as read. A split by size builds each part several times."""
 
     @cached_property
     def sharing(self) -> Sharing:

@@ -32,7 +32,7 @@ class Share:
     prunes: bool
     """Whether resources and layers are cut down to those that its pages draw."""
     common: set[Ref]
-    """The resources that pages outside a partial selection may use too."""
+    """The resources that may also serve what is left out: other pages, or hidden layers."""
     notices: list[Notice] = field(default_factory=list)
 
     def notice(self, code: str, words: str) -> None:

@@ -45,6 +45,9 @@ class Sharing:
         refs = set[Ref]().union(*(self._reach[kind] for kind in held))
         return {ref for ref in refs if not whole.issuperset(self._users[ref])}
 
+    def everything(self) -> set[Ref]:
+        return set(self._users)
+
     def reach(self, text: bytes) -> set[Ref]:
         """All that this refers to, and so on, short of pages."""
         found: set[Ref] = set()

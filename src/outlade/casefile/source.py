@@ -141,6 +141,7 @@ class Source:
             for item in self.annotations[index]
             if item.unparse() not in self.removed and not self._is_popup_of_removed(item)
         ]
+        self.pages[index]["/Annots"] = Array(self.annotations[index])
 
     def _is_popup_of_removed(self, item: Obj) -> bool:
         if item.get("/Subtype") != "/Popup" or ref_of(item.get("/Parent")) not in self.removed:
