@@ -189,3 +189,16 @@ def test_a_number_can_be_read_on_a_black_picture(tmp_path, merge, split):
         corner = page_image(make.bundle(result), 1, 144).convert("L").crop((1050, 1630, 1130, 1650))
         darkest, lightest = corner.getextrema()
         assert darkest < 30 < 140 < lightest < 170
+
+
+@pytest.mark.parametrize("footer_lines", [1, 9])
+def test_a_number_makes_way_for_a_footer(tmp_path, merge, footer_lines):
+    pdf = make.new_pdf("body")
+    for line in range(footer_lines):
+        make.append(pdf, 0, b"BT /F1 8 Tf 545 %d Td (1/3) Tj ET\n" % (18 + 10 * line))
+    [page] = page_words(make.bundle(merge(make.save(pdf, tmp_path / "a.pdf"), bates="X")))
+    [number] = (word for word in page.words if word.text == "X000001")
+    footers = [word for word in page.words if word.text == "1/3"]
+    assert len(footers) == footer_lines
+    assert all(word.bottom <= number.top + 2 or number.bottom <= word.top for word in footers)
+    assert page.height - 50 < number.top < number.bottom < page.height

@@ -227,7 +227,8 @@ class Bundle:
     ) -> list[str]:
         kind, file, _ = first
         if self._stamper and kind != "parent":
-            self._stamper.stamp(share, (sheet.record for sheet in self._by_file[kind, file]))
+            records = (sheet.record for sheet in self._by_file[kind, file])
+            self._stamper.stamp(share, records, pinned.readable if pinned else None)
         attached = assembly.add(prepared, share)
         self._added.update((Place(kind, file, page.position), page) for page in assembly.pages[-1])
         self.sources.append(pinned)

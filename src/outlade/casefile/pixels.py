@@ -4,8 +4,8 @@ import ctypes
 import io
 import math
 import threading
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -26,6 +26,7 @@ _MAX_THUMBNAIL_WIDTH = 2000
 # A picture that became page content is blended in another order, which moves a level or two.
 _TOLERANCE = 8
 _MARGIN_PIXELS = 2
+_MOST_HELD = 32 << 20
 # PDFium allows one thread at a time, whatever the document.
 _PDFIUM = threading.RLock()
 
@@ -124,6 +125,39 @@ def can_open(path: Path) -> bool:
     except pdfium.PdfiumError:
         return False
     return True
+
+
+class TextFinder:
+    """Says where a file's pages have text. What PDFium cannot read has none."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._document: Any = None
+        self._pages_left = 0
+
+    def close(self) -> None:
+        with _PDFIUM:
+            if self._document is not None:
+                self._document.close()
+            self._document = None
+
+    @contextmanager
+    def on_page(self, index: int) -> Iterator[Callable[[Box], bool]]:
+        """Gives a test of whether an area has text."""
+        with _PDFIUM, ExitStack() as held:
+            text = None
+            with suppress(pdfium.PdfiumError):
+                text = held.enter_context(closing(self._page(index))).get_textpage()
+            yield lambda area: bool(text and text.get_text_bounded(*area).strip())
+
+    def _page(self, index: int) -> Any:
+        if not self._pages_left:
+            # PDFium holds the images of every page that it has read, until the file is closed.
+            self.close()
+            self._document = pdfium.PdfDocument(self._path)
+            self._pages_left = len(self._document) * _MOST_HELD // self._path.stat().st_size + 1
+        self._pages_left -= 1
+        return self._document[index]
 
 
 def bilevel_rows(pdf: bytes) -> bytes | None:

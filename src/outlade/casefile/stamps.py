@@ -1,7 +1,10 @@
 """Page and Bates numbers, drawn upright in a corner of the page as it is seen."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import NamedTuple
 
 from pikepdf import Dictionary
 
@@ -16,8 +19,10 @@ from outlade.casefile.drawing import (
 from outlade.casefile.numbering import Scheme
 from outlade.casefile.objects import Box, Obj, dictionary
 from outlade.casefile.origins import PageRecord
+from outlade.casefile.pixels import TextFinder
 from outlade.casefile.share import Share
 from outlade.casefile.sharing import STAMP_FONTS
+from outlade.casefile.source import Source
 from outlade.typeset.embed import embed_fonts
 from outlade.typeset.lines import Line, Typesetter
 from outlade.typeset.objects import PdfFile
@@ -26,12 +31,22 @@ _TAG_LENGTH = 8
 _SIZE = 11
 _SIDE_MARGIN = 28
 _EDGE_MARGIN = 18
+# In rows from the usual place: as near the edge as a number can stand.
+_AT_THE_EDGE = -0.9
 # On a sheet larger than this, numbers grow with it, so that they can be read when it is fitted.
 _USUAL_SIDE = 850
 _PICTURES = ("/XObject", "/Pattern", "/Shading")
 _VEIL = "/OutladeVeil"
 # Enough to read the number on black, while what lies under it still shows.
 _VEIL_OPACITY = 0.6
+
+
+class _Place(NamedTuple):
+    content: bytes
+    area: Box
+    """All that may change, on the page as it is seen."""
+    ink: Box
+    """What the figures cover, in the page's own space."""
 
 
 class Stamper:
@@ -57,23 +72,42 @@ class Stamper:
             texts.append(("bottom-center" if is_taken else "bottom-right", str(record.label)))
         return texts
 
-    def stamp(self, share: Share, records: Iterable[PageRecord]) -> None:
-        """`records` are those of the share's pages, in their order."""
+    def stamp(self, share: Share, records: Iterable[PageRecord], path: Path | None) -> None:
+        """`records` are those of the share's pages, in their order. `path` is the source's file."""
         fonts = {name.decode(): share.copier.stand_in(ref) for name, ref in self._fonts}
-        source = share.source
-        for index, record in zip(share.selection.pages, records, strict=True):
-            page = source.pages[index]
-            view, row = view_of(page), _earlier_stamps(page, fonts)
-            content, veil = b"", _veil(page)
-            for corner, text in self._texts(record):
-                shown, area = _place(self._lines[text], view, corner, row)
-                content += _whiten(area, veil) + shown if veil else shown
-                source.changed_areas[index].append(transformed(view.to_page, area))
-            listed = own_resources(page, "/Font")
-            for name, font in fonts.items():
-                listed[name] = font
-            template = b"/Artifact<</Type/Pagination>>BDC q %b cm %bQ EMC\n"
-            draw_over(source, index, template % (spell_matrix(view.to_page), content))
+        with closing(TextFinder(path)) if path else nullcontext() as finder:
+            for index, record in zip(share.selection.pages, records, strict=True):
+                with finder.on_page(index) if finder else nullcontext(_nowhere) as has_text:
+                    self._stamp_page(share.source, index, record, fonts, has_text)
+
+    def _stamp_page(
+        self,
+        source: Source,
+        index: int,
+        record: PageRecord,
+        fonts: dict[str, Obj],
+        has_text: Callable[[Box], bool],
+    ) -> None:
+        page = source.pages[index]
+        view, earlier = view_of(page), _earlier_stamps(page, fonts)
+        content, veil = b"", _veil(page)
+        for corner, text in self._texts(record):
+            # Browsers and reports have their own footers where a number would go.
+            for row in (earlier, earlier + 1, earlier + 2, _AT_THE_EDGE):
+                shown, area, ink = _place(self._lines[text], view, corner, row)
+                if not has_text(ink):
+                    break
+            content += _whiten(area, veil) + shown if veil else shown
+            source.changed_areas[index].append(transformed(view.to_page, area))
+        listed = own_resources(page, "/Font")
+        for name, font in fonts.items():
+            listed[name] = font
+        template = b"/Artifact<</Type/Pagination>>BDC q %b cm %bQ EMC\n"
+        draw_over(source, index, template % (spell_matrix(view.to_page), content))
+
+
+def _nowhere(area: Box) -> bool:
+    return False
 
 
 def _veil(page: Obj) -> bytes:
@@ -96,7 +130,7 @@ def _earlier_stamps(page: Obj, own: Iterable[str]) -> int:
     return len({name[:end] for name in names if name.startswith(f"/{STAMP_FONTS}")})
 
 
-def _place(line: Line, view: View, corner: str, row: int) -> tuple[bytes, Box]:
+def _place(line: Line, view: View, corner: str, row: float) -> _Place:
     scale = max(min(view.width, view.height) / _USUAL_SIDE, 1)
     # A small page gets smaller numbers rather than cut ones.
     needed = line.points(_SIZE) + 2 * _SIDE_MARGIN
@@ -109,4 +143,6 @@ def _place(line: Line, view: View, corner: str, row: int) -> tuple[bytes, Box]:
     ]
     inset = _EDGE_MARGIN * scale + row * size * 1.3
     y = inset if edge == "bottom" else view.height - inset - size * 0.75
-    return line.show(x, y, size), (x - 1, y - size * 0.5, x + width + 1, y + size * 1.2)
+    area = (x - 1, y - size * 0.5, x + width + 1, y + size * 1.2)
+    ink = (x - size / 3, y - size * 0.1, x + width + size / 3, y + size * 0.8)
+    return _Place(line.show(x, y, size), area, transformed(view.to_page, ink))

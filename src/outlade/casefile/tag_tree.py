@@ -83,6 +83,7 @@ class TagTree:
             self.refs.add(ref)
             rank = len(self.elements)
             above = None if parent is None else self.elements[parent]
+            kids: list[Obj]
             if leaf := _LEAF.fullmatch(obj.unparse(True)):
                 mark, owner, home, role = leaf.groups()
                 page: int | None = index_of.get(home, -1)
