@@ -44,6 +44,7 @@ def overflow_in(data):
         ('#block(height: 20pt, clip: true, radius: 3pt, "line\\n" * 3)', "is cut off"),
         ('#box(width: 30pt, clip: true, "x" * 9)', "is cut off"),
         ('#table(columns: (1fr, 1fr), "x" * 20, "next")', "runs into other text"),
+        ('#table(columns: (1fr, 1fr), "x" * 20, "1")', "runs into other text"),
         ('#block(height: 20pt, "line\\n" * 5)\n#lorem(12)', "runs into other text"),
     ],
 )
@@ -58,6 +59,8 @@ def test_unreadable_text_is_found(body, fault):
     [
         "#set par(justify: true, leading: 0.2em)\n#lorem(200)",
         "مَخْزَن গুদাম 仓库，「仓库」。 😀 ffi ệ #text(stroke: red)[outlined] x#super[2]#footnote[Note]",
+        '$ underbrace(a + b + c, "sum") arrow(A B) $',
+        "#box(place[X] + [O]) Ticked",
         "$ sum_(i=0)^n hat(x)_(a b c)^(d e f) / sqrt(y) $",
         '#table(columns: (1fr, 1fr), "padded" + " " * 400, "next")',
         "#set page(background: rotate(30deg, text(90pt)[DRAFTDRAFT]))\n#lorem(9)",

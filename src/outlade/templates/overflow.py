@@ -8,7 +8,6 @@ import re
 from binascii import unhexlify
 from bisect import bisect_left
 from codecs import escape_decode
-from collections import defaultdict
 from collections.abc import Iterator
 from struct import unpack
 from typing import Any, NamedTuple
@@ -42,7 +41,8 @@ class _Run(NamedTuple):
     top: float
     left: float
     right: float
-    is_level: bool
+    is_line: bool
+    """Whether it is level, and no part of a formula, whose signs lie on one another."""
     offset: int
 
 
@@ -68,15 +68,20 @@ def _faults(runs: list[_Run], page: _Box, content: bytes) -> Iterator[tuple[_Run
     for span, box in _clips(content) if b"\nW\n" in content else ():
         ends = (bisect_left(runs, end, key=lambda run: run.offset) for end in span)
         yield from ((run, "is cut off") for run in _outside(runs[slice(*ends)], box))
-    level = sorted(run for run in runs if run.is_level)
+    level = sorted(run for run in runs if run.is_line)
     for at, run in enumerate(level, 1):
         while at < len(level) and (other := level[at]).bottom < run.top:
             at += 1
-            if min(run.right, other.right) > max(run.left, other.left):
-                small, large = sorted((run.top - run.bottom, other.top - other.bottom))
-                # The same text twice in one place is a fill and its outline.
-                if large < small * _STAMP and run[:4] != other[:4]:
-                    yield run, "runs into other text"
+            if run.left <= other.right and other.left <= run.right and _collide(run, other):
+                yield run, "runs into other text"
+
+
+def _collide(one: _Run, other: _Run) -> bool:
+    small, large = sorted((one.top - one.bottom, other.top - other.bottom))
+    longest = max(one.right - one.left, other.right - other.left)
+    is_stamp, is_tick = large > small * _STAMP, longest < large / (_TOP - _BOTTOM)
+    is_outline = one[:4] == other[:4]
+    return not (is_stamp or is_tick or is_outline)
 
 
 def _outside(runs: list[_Run], box: _Box) -> list[_Run]:
@@ -98,7 +103,8 @@ def _clips(content: bytes) -> Iterator[tuple[tuple[int, int], _Box]]:
 
 class _Font:
     def __init__(self, font: Any) -> None:
-        self._widths: dict[int, float] = defaultdict(float)
+        self.is_math = "Math" in str(font.get("/BaseFont"))
+        self._widths: dict[int, float] = {}
         self._spaces: list[int] = []
         # The others are fonts of coloured pictures, whose runs count only by where they start.
         if "/DescendantFonts" in font:
@@ -109,7 +115,7 @@ class _Font:
             self._spaces = [int(g, 16) for g in _SPACE.findall(font["/ToUnicode"].read_bytes())]
 
     def advance(self, shown: bytes) -> float | None:
-        """In ems, without the spaces that pad a value. None if there is nothing else."""
+        """In ems, without the spaces that pad a value. None for spaces or accents alone."""
         if not self._widths:
             return 0
         pen, end = 0.0, None
@@ -120,9 +126,9 @@ class _Font:
             plain = literal.replace(rb"\(", b"(").replace(rb"\)", b")")
             codes = escape_decode(plain)[0] or unhexlify(in_hex)
             for glyph in unpack(f">{len(codes) // 2}H", codes):
-                pen += self._widths[glyph]
-                if glyph not in self._spaces:
-                    end = pen
+                if width := self._widths.get(glyph):
+                    pen += width
+                    end = end if glyph in self._spaces else pen
         return end and end / 1000
 
 
@@ -139,11 +145,12 @@ def _runs(content: bytes, fonts: dict[bytes, _Font]) -> Iterator[_Run]:
         side = min(_SIDE * size, length / 2)
         a, b, c, d, x, y = map(float, match[1].split())
         # In a run's own space, y points down.
-        if is_level := not b and not c and a > 0 > d:
+        is_level = not b and not c and a > 0 > d
+        if is_level:
             left, right = x + a * side, x + a * (length - side)
             bottom, top = y - d * _BOTTOM * size, y - d * _TOP * size
         else:
             x, y = x - c * _TOP * size / 2, y - d * _TOP * size / 2
             left, right = sorted((x + a * side, x + a * (length - side)))
             bottom, top = sorted((y + b * side, y + b * (length - side)))
-        yield _Run(bottom, top, left, right, is_level, match.start())
+        yield _Run(bottom, top, left, right, is_level and not fonts[font].is_math, match.start())
