@@ -11,7 +11,7 @@ from PIL import Image
 
 import outlade
 from outlade.casefile.inspection import inspect_pdf
-from outlade.casefile.pixels import thumbnail
+from outlade.casefile.pixels import thumbnails
 from outlade.casefile.request import Document
 from outlade.pipeline.dry_run import dry_run
 from tests.support import casefiles as make
@@ -157,11 +157,11 @@ def test_an_upload_is_unlocked_once_and_merged_without_its_password(tmp_path, me
     digest = hashlib.sha256(stored.read_bytes()).hexdigest()
     assert result.manifest["predicate"]["inputs"][0]["sha256"] == found.sha256 == digest
     assert (result.path / "originals/Deed.pdf").read_bytes() == stored.read_bytes()
-    picture = Image.open(io.BytesIO(thumbnail(found.unlocked, width=200))).convert("L")
+    picture = Image.open(io.BytesIO(*thumbnails(found.unlocked, [1], 200))).convert("L")
     assert picture.width == 200
     assert picture.crop((0, 200, 200, 280)).getextrema()[0] < 200, "the signature is drawn"
     with refused("no_such_page"):
-        thumbnail(found.unlocked, 2)
+        thumbnails(found.unlocked, [2])
 
 
 def test_a_hidden_layer_leaves_no_private_copy_and_no_field(tmp_path, merge):

@@ -171,17 +171,24 @@ def bilevel_rows(pdf: bytes) -> bytes | None:
         return None
 
 
-def thumbnail(path: Path, page: int = 1, width: int = 240, *, name: str = "The PDF") -> bytes:
-    """A PNG of one page, counted from 1, at most twice as high as it is wide."""
+def thumbnails(
+    path: Path, pages: Sequence[int], width: int = 240, *, name: str = "The PDF"
+) -> list[bytes]:
+    """A PNG of each page, counted from 1, at most twice as high as it is wide."""
     width = min(max(width, 1), _MAX_THUMBNAIL_WIDTH)
+    # Opened once: finding a page far into a long file takes longer than drawing it.
     with _document(path, name) as document:
-        if not 1 <= page <= len(document):
-            raise no_such_page(page, len(document), name)
-        with closing(document[page - 1]) as chosen:
-            across, down = chosen.get_size()
-            scale = math.nextafter(width / max(across, down / 2, 1), 0)
-            with closing(_render(chosen, scale)) as bitmap:
-                picture = bitmap.to_pil().convert("RGB")
+        if past := [page for page in pages if not 1 <= page <= len(document)]:
+            raise no_such_page(past[0], len(document), name)
+        return [_thumbnail(document[page - 1], width) for page in pages]
+
+
+def _thumbnail(page: Any, width: int) -> bytes:
+    with closing(page):
+        across, down = page.get_size()
+        scale = math.nextafter(width / max(across, down / 2, 1), 0)
+        with closing(_render(page, scale)) as bitmap:
+            picture = bitmap.to_pil().convert("RGB")
     stream = io.BytesIO()
     picture.save(stream, "PNG")
     return stream.getvalue()

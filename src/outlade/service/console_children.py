@@ -13,9 +13,9 @@ from outlade.pipeline.verify import verify_open_package
 
 
 def draw_pages(path: Path, name: str, pages: Sequence[int], width: int) -> list[bytes]:
-    from outlade.casefile.pixels import thumbnail
+    from outlade.casefile.pixels import thumbnails
 
-    return [thumbnail(path, page, width, name=name) for page in pages]
+    return thumbnails(path, pages, width, name=name)
 
 
 def draw_preview(path: Path, width: int) -> list[bytes]:
