@@ -47,6 +47,10 @@ class PassingError(OutsideError):
     retryable = True
 
 
+def bad_option(message: str, remedy: str) -> InputError:
+    return InputError("bad_option", message, remedy)
+
+
 @contextmanager
 def file_errors() -> Iterator[None]:
     """Turn the operating system's errors into ours."""

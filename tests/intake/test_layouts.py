@@ -102,7 +102,7 @@ def test_a_second_table_is_refused_until_one_is_chosen(tmp_path, title):
     assert [row["item"] for row in first.rows] == ["a", "b"]
     assert skipped(first) == [(4, row + 2, "below")]
     assert read(path, header_row=row).rows[1] == {"region": "West", "reason": "broken", "cost": "8"}
-    assert "above the table" in refusal("bad_import_option", path, header_row=row, last_row=3)
+    assert "above the table" in refusal("bad_option", path, header_row=row, last_row=3)
 
 
 def test_a_second_table_is_found_where_two_batches_meet(tmp_path):
@@ -151,7 +151,7 @@ def test_tables_side_by_side_are_read_one_at_a_time(tmp_path):
     assert read(path, column_range="A:E").columns == ("name", "age", "item", "qty")
     assert values(read(path, schema_of(name="string", age="integer"))) == [["Ann", 31]]
     assert len(read(path, schema_of(name="string", qty="integer")).rows) == 3
-    refusal("bad_import_option", path, column_range="C:A")
+    refusal("bad_option", path, column_range="C:A")
     refusal("several_tables", text_file(tmp_path, "name,may,,Name,june\nAnn,1,,Bob,2\n"))
 
 

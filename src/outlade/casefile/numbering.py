@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 
 from outlade.casefile.labels import Label
 from outlade.casefile.origins import LabelFinder, Origin, PageRecord, only_page
-from outlade.casefile.request import Bates, Numbering, bad_option
+from outlade.casefile.request import Bates, Numbering
+from outlade.errors import bad_option
 
 # "B", "B - Pleadings", "Section B: Pleadings" and "2. Orders" bring their own code.
 _SECTION_CODE = re.compile(

@@ -6,7 +6,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Literal, get_args
 
-from outlade.errors import InputError, LimitError
+from outlade.errors import LimitError, bad_option
 
 MAX_DOCUMENTS = 50_000
 MAX_PAGES = 200_000
@@ -142,7 +142,3 @@ def check_choice(value: str, choices: tuple[str, ...], what: str) -> None:
 def check_length(text: str | None, most: int, what: str) -> None:
     if text and len(text) > most:
         raise LimitError("text_too_long", f"{what} is over {most:,} characters.", "Shorten it.")
-
-
-def bad_option(message: str, remedy: str) -> InputError:
-    return InputError("bad_option", message, remedy)

@@ -117,7 +117,7 @@ def command(
 
 
 def _refuse_overwriting(sources: list[Path | None], targets: list[Path | None]) -> None:
-    from outlade.intake.options import bad_option
+    from outlade.errors import bad_option
 
     taken = [path.resolve() for path in sources if path]
     for target in filter(None, targets):

@@ -44,7 +44,8 @@ def command(fingerprints: tuple[str, ...], dry_run: bool, as_json: bool, **asked
     A profile is a starting point: check your court's own rules.
     """
     import outlade
-    from outlade.casefile.request import Bates, bad_option
+    from outlade.casefile.request import Bates
+    from outlade.errors import bad_option
 
     details = {key: asked.pop(f"bates_{key}") for key in ("start", "width", "corner")}
     if details := {key: value for key, value in details.items() if value is not None}:

@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from outlade.errors import InputError
+from outlade.errors import InputError, bad_option
 from outlade.intake import header_lines, limits
 from outlade.intake.cells import Grid, Row, holds_text
 from outlade.intake.container import no_table
 from outlade.intake.header import guess_header, matching_header
-from outlade.intake.options import ReadOptions, bad_option
+from outlade.intake.options import ReadOptions
 from outlade.intake.schema import Schema, loosely
 from outlade.intake.shapes import filled, is_name, is_year
 from outlade.intake.side_tables import own_table, within

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from outlade.errors import bad_option
 from outlade.evidence.canonical import JsonObject
 from outlade.intake.container import Container
 from outlade.intake.decoding import detect_encoding, utf8_blocks
@@ -11,7 +12,7 @@ from outlade.intake.delimited import NO_DELIMITER, TextGrid, find_delimiter
 from outlade.intake.extract import Extract
 from outlade.intake.layout import find_layout
 from outlade.intake.merged import with_merged_cells
-from outlade.intake.options import ReadOptions, bad_option
+from outlade.intake.options import ReadOptions
 from outlade.intake.origin import REJECT_COLUMNS, Origin, csv_origin
 from outlade.intake.report import Report
 from outlade.intake.schema import Schema

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from outlade.errors import InputError
+from outlade.errors import bad_option
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
@@ -85,10 +85,6 @@ def column_position(letters: str) -> int:
 def require_choice(subject: str, value: str | None, choices: tuple[str, ...]) -> None:
     if value is not None and value not in choices:
         raise bad_option(f"{value!r} is not a {subject}.", f"Use one of {', '.join(choices)}.")
-
-
-def bad_option(message: str, remedy: str) -> InputError:
-    return InputError("bad_import_option", message, remedy)
 
 
 def _can_delimit(mark: str) -> bool:

@@ -3,9 +3,10 @@
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from outlade.errors import bad_option
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import FileRecord
-from outlade.intake.options import ReadOptions, bad_option, require_choice
+from outlade.intake.options import ReadOptions, require_choice
 from outlade.intake.report import Report
 from outlade.intake.schema import Schema
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from outlade.errors import CheckError, file_errors
+from outlade.errors import CheckError, bad_option, file_errors
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import Contents
 from outlade.evidence.output import FolderOutput, Output, sha256_of
 from outlade.intake.container import identify
 from outlade.intake.limits import workbook_memory_mb
-from outlade.intake.options import DateOrder, DecimalMark, ReadOptions, Totals, bad_option
+from outlade.intake.options import DateOrder, DecimalMark, ReadOptions, Totals
 from outlade.intake.origin import read_beside
 from outlade.intake.report import Report
 from outlade.intake.request import Imported, Rendering, Request

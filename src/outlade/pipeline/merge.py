@@ -17,11 +17,10 @@ from outlade.casefile.request import (
     Check,
     Document,
     Numbering,
-    bad_option,
     check_choice,
     pdf_stem,
 )
-from outlade.errors import InputError, LimitError, file_errors
+from outlade.errors import InputError, LimitError, bad_option, file_errors
 from outlade.evidence.names import safe_stem
 from outlade.evidence.trust import Trust
 from outlade.pipeline.case_options import (

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from outlade.casefile.inputs import pin
-from outlade.casefile.request import Check, Document, SplitRule, bad_option, parse_size, pdf_stem
+from outlade.casefile.request import Check, Document, SplitRule, parse_size, pdf_stem
 from outlade.casefile.splitting import SplitCapture
-from outlade.errors import file_errors
+from outlade.errors import bad_option, file_errors
 from outlade.evidence.names import safe_stem
 from outlade.evidence.package import is_package
 from outlade.evidence.trust import Trust

@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from outlade.errors import PassingError, file_errors
+from outlade.errors import PassingError, bad_option, file_errors
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import Contents, Notice, Provenance
 from outlade.evidence.output import FolderOutput, sha256_of
-from outlade.intake.options import DateOrder, DecimalMark, ReadOptions, Totals, bad_option
+from outlade.intake.options import DateOrder, DecimalMark, ReadOptions, Totals
 from outlade.intake.request import REJECTED, REPORT, Rendering
 from outlade.isolate.pool import Cancelled
 from outlade.pipeline.intake import ImportWork, plan_import, schema_of_table

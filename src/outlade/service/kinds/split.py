@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from outlade.casefile.request import SplitRule, bad_option, parse_size
+from outlade.casefile.request import SplitRule, parse_size
+from outlade.errors import bad_option
 from outlade.progress import Progress
 from outlade.service import artifacts
 from outlade.service.admission import Size, admit, earlier_job, open_order
