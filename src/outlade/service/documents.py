@@ -69,9 +69,10 @@ def add_document(
         if idempotency and (used := idempotency.claim(change, document_id)):
             document_id = used.subject
         else:
-            artifacts.keep(change, place, caller.actor, size, details)
+            expires_at = artifacts.keep(change, place, caller.actor, size, details)
             facts = {key: details[key] for key in ("name", "sha256", "pages")}
             change.audit("uploaded", document_id, caller.key_id, caller.actor, bytes=size, **facts)
+            return _describe(document_id, size, details, change.now, expires_at)
     return get_document(service, caller, document_id)
 
 
@@ -81,10 +82,14 @@ def find_documents(service: Service, caller: Caller, ids: list[str]) -> list[Row
 
 def get_document(service: Service, caller: Caller, document_id: str) -> Document:
     (row,) = find_documents(service, caller, [document_id])
-    times: JsonObject = {
-        name: time_text(getattr(row, name)) for name in ("created_at", "expires_at")
-    }
-    return Document(id=row.id, size=row.size, **row.details, **times)
+    return _describe(row.id, row.size, row.details, row.created_at, row.expires_at)
+
+
+def _describe(
+    document_id: str, size: int, details: JsonObject, created_at: float, expires_at: float
+) -> Document:
+    times: JsonObject = {"created_at": time_text(created_at), "expires_at": time_text(expires_at)}
+    return Document(id=document_id, size=size, **details, **times)
 
 
 def open_document(service: Service, caller: Caller, document_id: str) -> Download:
