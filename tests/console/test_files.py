@@ -200,7 +200,6 @@ def test_import_shows_rows_and_rejected_cells_and_asks_what_is_ambiguous(tab, tm
     tab.field("Or a Table Schema").set_input_files(tmp_path / "schema.json")
     tab.drop("orders.csv", text.encode("utf-16"))
     tab.is_refused(422, "“Date order”")
-    tab.press("If the file leaves something open")
     tab.field("Date order").select_option("dmy")
     tab.press("Read it again")
     accepted = [["0042", "2025-02-08", "3"], [MARKUP, "2025-02-09", "4"]]

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 from starlette.requests import Request
 
+from outlade.errors import InputError
 from outlade.web.console import wording
 from outlade.web.console.visits import Visit
 
@@ -26,3 +27,9 @@ def test_progress_shows_the_count_and_the_time_left():
 )
 def test_durations_round_without_losing_their_unit(seconds, text):
     assert wording.duration(seconds) == text
+
+
+def test_a_remedy_shows_its_command_as_code_and_all_else_as_text():
+    error = InputError("bad_option", "", "Not <b>: give --sheet, or run `outlade <x>`.")
+    shown = "Not &lt;b&gt;: give “Sheet”, or run <code>outlade &lt;x&gt;</code>."
+    assert wording.remedy(error) == shown

@@ -5,8 +5,6 @@ Text passes only under the names listed here, so a new field is withheld until i
 
 from outlade.evidence.canonical import JsonObject
 
-WITHHELD = "Its text may quote the tenant's data, so an operator key is not shown it."
-
 _OF_REQUESTS = ("datasets", "formats", "template", "dataset", "format", "deadline", "check")
 _OF_EVENTS = (
     *("kind", "workload", "expires_at", "error_class", "error_code", "failed_stage"),
@@ -32,14 +30,20 @@ def of_event(event_type: str, details: JsonObject) -> JsonObject:
 
 def of_job(job: JsonObject) -> JsonObject:
     """`job` holds the fields of a `Job`."""
-    remedy = f"On the server, `outlade jobs show {job['id']}` prints it."
+    remedy = f"Its text may quote the tenant's data. `outlade jobs show {job['id']}` prints it."
+    error = job["error"] and job["error"] | {**_coded(job["error"]), "remedy": remedy}
     return job | {
         "request": of_request(job["request"]),
-        "error": job["error"] and job["error"] | {"message": WITHHELD, "remedy": remedy},
-        "notices": [{"code": notice["code"], "message": WITHHELD} for notice in job["notices"]],
+        "error": error,
+        "notices": [*map(_coded, job["notices"])],
         "delivery": [
             sent | {"recipient": "(withheld)"} if sent["channel"] == "email" else sent
             for sent in job["delivery"]
         ],
         **{name: [] for name in ("files", "approvals", "failed_rows")},
     }
+
+
+def _coded(told: JsonObject) -> JsonObject:
+    """An error or a notice, in the words of its code alone."""
+    return {"code": told["code"], "message": f"{told['code'].replace('_', ' ').capitalize()}."}

@@ -6,7 +6,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from outlade.errors import OutladeError
 from outlade.progress import counted
@@ -158,7 +158,8 @@ def with_labels(message: str) -> str:
 
 
 def remedy(error: OutladeError) -> str:
-    return _REMEDIES.get(error.code) or with_labels(remedy_of(error))
+    text = _REMEDIES.get(error.code) or with_labels(remedy_of(error))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def percent(share: float) -> str:

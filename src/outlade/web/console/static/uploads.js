@@ -90,6 +90,8 @@ for (const form of document.querySelectorAll("form[data-upload]")) {
     if (signal.aborted) return;
     await show(response, outcome);
     form.querySelector("[data-again]").hidden = false;
+    // A remedy may name an option that is folded away.
+    if (response?.status === 422) form.querySelector(".aside details")?.setAttribute("open", "");
     outcome.focus();
   }
   onFiles(form.querySelector("[data-drop]"), (chosen) => {
