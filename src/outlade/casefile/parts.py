@@ -57,7 +57,10 @@ class Cutter:
 
     def within(self, cap: int, progress: Progress) -> Iterator[range]:
         """The fewest runs of pages whose real files are at most `cap` bytes each."""
-        count = len(self._records)
+        count, source = len(self._records), self._prepared.source
+        # Or a part's size would depend on which parts were measured before it.
+        for index, page in enumerate(source.pages):
+            self._prepared.pruner.prune(page, source.annotations.get(index, ()))
 
         def measure(part: range) -> int:
             progress("render", part.start, count)

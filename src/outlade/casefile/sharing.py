@@ -16,7 +16,7 @@ _REFERENCE = re.compile(rb"/%b\w* \d+ 0 R|\b(\d{1,9}) (\d{1,5}) R\b" % STAMP_FON
 
 
 class Sharing:
-    """Errs toward saying that a thing is shared. Make it before any page is pruned."""
+    """Errs toward saying that a thing is shared."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
