@@ -71,8 +71,8 @@ def _write_document(path: Path, chance: random.Random) -> None:
     canvas.save()
 
 
-def _merge(files: list[Path]) -> Callable[[Path], list[str | Path]]:
-    return lambda out: [OUTLADE, "merge", *files, "--out", out / "package"]
+def _merge(files: list[Path], *options: str) -> Callable[[Path], list[str | Path]]:
+    return lambda out: [OUTLADE, "merge", *files, *options, "--out", out / "package"]
 
 
 def _java(peer: str, folder: Path) -> list[str]:
@@ -87,6 +87,7 @@ def _whole_process(files: list[Path], folder: Path) -> Iterator[Figure]:
     times = race(
         {
             "ours": _merge(files),
+            "numbered": _merge(files, "--bates", "ACME"),
             "pypdf": lambda out: [sys.executable, PEERS / "merge_pypdf.py", out / "a.pdf", *files],
             "PDFBox": lambda out: [*java, out / "a.pdf", *files],
         },
@@ -97,12 +98,13 @@ def _whole_process(files: list[Path], folder: Path) -> Iterator[Figure]:
     yield faster(
         f"{work} (CPU)", ours.cpu_seconds, "PDFBox", times["PDFBox"].cpu_seconds, at_least=1
     )
+    numbered, peer = times["numbered"].seconds, times["pypdf"].seconds
+    yield faster(f"{work}, with Bates numbers", numbered, "pypdf, unnumbered,", peer, at_least=1)
 
 
 def _warm(files: list[Path], folder: Path) -> Iterator[Figure]:
     bundle = folder / "bundle.pdf"
     shutil.copyfile(outlade.merge(files, folder / "warm").path / "bundle.pdf", bundle)
-    ranges = [f"{first}-{first + _PAGES - 1}" for first in range(1, 600, _PAGES)]
     qpdf = ["qpdf", "--stream-data=preserve"]
     ours, peer = _take_turns(
         lambda out: outlade.merge(files, out / "package"),
@@ -112,14 +114,16 @@ def _warm(files: list[Path], folder: Path) -> Iterator[Figure]:
         folder,
     )
     yield within("Merge 60 files, 600 pages, warm", ours, "qpdf", peer, at_most=1.5)
-    ours, peer = _take_turns(
-        lambda out: outlade.split(bundle, out / "package", pages=ranges),
-        lambda out: subprocess.run(
-            [*qpdf, f"--split-pages={_PAGES}", bundle, out / "a.pdf"], check=True
-        ),
-        folder,
-    )
-    yield within("Split 600 pages in 60, warm", ours, "qpdf", peer, at_most=1.5)
+    for size, work in ((_PAGES, "60, between documents"), (15, "40, within documents")):
+        ranges = [f"{first}-{first + size - 1}" for first in range(1, 600, size)]
+        ours, peer = _take_turns(
+            lambda out, ranges=ranges: outlade.split(bundle, out / "package", pages=ranges),
+            lambda out, size=size: subprocess.run(
+                [*qpdf, f"--split-pages={size}", bundle, out / "a.pdf"], check=True
+            ),
+            folder,
+        )
+        yield within(f"Split 600 pages in {work}, warm", ours, "qpdf", peer, at_most=1.5)
 
 
 def _tagged(rows: int, folder: Path) -> Iterator[Figure]:

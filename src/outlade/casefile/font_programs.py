@@ -80,7 +80,7 @@ def cut_truetype(data: bytes, wanted: Wanted | set[int]) -> bytes:
     cut = TTFont(io.BytesIO(cut_truetype(data, numbers)), recalcTimestamp=False)
     cut.setGlyphOrder(order)
     cut["cmap"] = maps
-    cut.save(stream := io.BytesIO())
+    cut.save(stream := io.BytesIO(), reorderTables=None)
     return stream.getvalue()
 
 

@@ -5,10 +5,11 @@ import io
 import math
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import pypdfium2 as pdfium
 from PIL import Image, ImageChops
@@ -27,6 +28,7 @@ _MAX_THUMBNAIL_WIDTH = 2000
 _TOLERANCE = 8
 _MARGIN_PIXELS = 2
 _MOST_HELD = 32 << 20
+_MOST_BOXES = 500
 # PDFium allows one thread at a time, whatever the document.
 _PDFIUM = threading.RLock()
 
@@ -38,6 +40,18 @@ class Difference:
     found: Image.Image
     region: list[int] | None
     """Left, top, right and bottom, in the pictures' pixels."""
+
+
+class _Pixels(NamedTuple):
+    """As PDFium drew them. Most pages are equal, and then need not become images."""
+
+    size: tuple[int, int]
+    order: str
+    stride: int
+    data: bytes
+
+    def image(self) -> Image.Image:
+        return Image.frombytes("RGB", self.size, self.data, "raw", self.order, self.stride)
 
 
 class Comparison:
@@ -57,11 +71,14 @@ class Comparison:
         """Leaves out what is meant to differ. With `always`, gives the pictures even if equal."""
         with _PDFIUM:
             self.close(but=(source, output))
-            expected, _ = self._draw(source, page.position, (), page.keeps_notes)
-            found, masks = self._draw(output, index, page.changed_areas, page.keeps_notes)
-        if expected is None or found is None or expected.size != found.size:
-            blank = Image.new("RGB", (1, 1))
-            expected, found = expected or blank, found or blank
+            before, _ = self._draw(source, page.position, (), page.keeps_notes)
+            after, masks = self._draw(output, index, page.changed_areas, page.keeps_notes)
+        if before and before == after and not always:
+            return None
+        expected, found = (
+            own.image() if own else Image.new("RGB", (1, 1)) for own in (before, after)
+        )
+        if before is None or after is None or before.size != after.size:
             return Difference(index, expected, found, [0, 0, *found.size])
         delta = ImageChops.difference(expected, found)
         for mask in masks:
@@ -73,7 +90,7 @@ class Comparison:
 
     def _draw(
         self, file: Path | BinaryIO, index: int, areas: Sequence[Box], notes: bool
-    ) -> tuple[Image.Image | None, list[tuple[int, int, int, int]]]:
+    ) -> tuple[_Pixels | None, list[tuple[int, int, int, int]]]:
         """No picture if PDFium cannot draw the page, which then counts as different."""
         try:
             if file not in self._open:
@@ -83,7 +100,8 @@ class Comparison:
                 with closing(_render(page, scale, notes=notes)) as bitmap:
                     place = bitmap.get_posconv(page).to_bitmap
                     masks = [_around(place(*area[:2]), place(*area[2:])) for area in areas]
-                    return bitmap.to_pil().convert("RGB"), masks
+                    size, data = (bitmap.width, bitmap.height), bytes(bitmap.buffer)
+                    return _Pixels(size, bitmap.mode, bitmap.stride, data), masks
         except (pdfium.PdfiumError, ValueError):
             return None, []
 
@@ -145,10 +163,16 @@ class TextFinder:
     def on_page(self, index: int) -> Iterator[Callable[[Box], bool]]:
         """Gives a test of whether an area has text."""
         with _PDFIUM, ExitStack() as held:
-            text = None
-            with suppress(pdfium.PdfiumError):
-                text = held.enter_context(closing(self._page(index))).get_textpage()
-            yield lambda area: bool(text and text.get_text_bounded(*area).strip())
+            load = cache(lambda: held.enter_context(closing(self._page(index))))
+            read = cache(lambda: load().get_textpage())
+
+            def has_text(area: Box) -> bool:
+                try:
+                    return _may_reach(load(), area) and bool(read().get_text_bounded(*area).strip())
+                except pdfium.PdfiumError:
+                    return False
+
+            yield has_text
 
     def _page(self, index: int) -> Any:
         if not self._pages_left:
@@ -158,6 +182,20 @@ class TextFinder:
             self._pages_left = len(self._document) * _MOST_HELD // self._path.stat().st_size + 1
         self._pages_left -= 1
         return self._document[index]
+
+
+def _may_reach(page: Any, area: Box) -> bool:
+    """Whether any object's box meets the area, which is much less work than laying out the text."""
+    raw, handle = pdfium.raw, page.raw
+    if (count := raw.FPDFPage_CountObjects(handle)) > _MOST_BOXES:
+        return True
+    left, bottom, right, top = sides = [ctypes.c_float() for _ in range(4)]
+    for number in range(count):
+        raw.FPDFPageObj_GetBounds(raw.FPDFPage_GetObject(handle, number), *sides)
+        across = left.value <= area[2] and right.value >= area[0]
+        if across and bottom.value <= area[3] and top.value >= area[1]:
+            return True
+    return False
 
 
 def bilevel_rows(pdf: bytes) -> bytes | None:
