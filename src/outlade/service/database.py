@@ -13,6 +13,8 @@ from outlade.errors import InputError, PassingError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _WAIT_SECONDS = 30
+# The queues try for SQLite's lock less often than a request, which therefore tends to get it first.
+_QUEUES_PAUSE = 0.001
 _MIGRATION_LOCK = 0x6F75746C61646501
 _MOVED = 1
 # A machine that vanishes closes no connection, and the system's own patience is hours.
@@ -247,15 +249,18 @@ def _begin_immediate(connection: Any, durable: bool) -> None:
 
 
 def _execute_when_free(cursor: Any, statement: str, parameters: Any, context: object) -> bool:
-    return bool(_when_free(cursor.execute, statement, parameters))
+    return bool(_when_free(cursor.execute, statement, parameters, pause=_QUEUES_PAUSE))
 
 
 def _execute_many_when_free(cursor: Any, statement: str, parameters: Any, context: object) -> bool:
-    return bool(_when_free(cursor.executemany, statement, parameters))
+    return bool(_when_free(cursor.executemany, statement, parameters, pause=_QUEUES_PAUSE))
 
 
 def _when_free(
-    execute: Callable[..., sqlite3.Cursor], *statement: object, seconds: float = _WAIT_SECONDS
+    execute: Callable[..., sqlite3.Cursor],
+    *statement: object,
+    seconds: float = _WAIT_SECONDS,
+    pause: float = 0.0001,
 ) -> sqlite3.Cursor:
     """SQLite's own handler sleeps for up to 100 ms between tries, and not at all for some locks."""
     started = time.monotonic()
@@ -266,7 +271,7 @@ def _when_free(
             waited = time.monotonic() - started
             if not _is_busy(error) or waited > seconds:
                 raise
-            time.sleep(0.0001 + min(waited / 10, 0.02))
+            time.sleep(pause + min(waited / 10, 0.02))
 
 
 def _is_busy(error: sqlite3.OperationalError) -> bool:
