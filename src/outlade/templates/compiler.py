@@ -73,7 +73,8 @@ def _render(
     with pikepdf.open(io.BytesIO(data), attempt_recovery=False) as pdf:
         pages, overflow = len(pdf.pages), first_overflow(pdf)
     if overflow:
-        return Failure("text_overflow", f"{overflow}; give it room, or places to break")
+        remedy = "give it room or places to break, or wrap a stamp in pdf.artifact(...)"
+        return Failure("text_overflow", f"{overflow}; {remedy}")
     return Document(data, pages, tuple(_describe(w, layout.template) for w in warnings))
 
 
