@@ -1,11 +1,11 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY src src
 RUN python -m venv /opt/outlade \
     && /opt/outlade/bin/pip install --no-cache-dir --constraint constraints.txt .
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --create-home --home-dir /var/lib/outlade outlade
 COPY --from=build /opt/outlade /opt/outlade
 ENV PATH=/opt/outlade/bin:$PATH OUTLADE_HOME=/var/lib/outlade

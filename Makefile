@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # The variable names a folder of real PDFs; tests that need it say so when it is unset.
 export OUTLADE_PDF_CORPUS ?= $(abspath $(wildcard ../shared/corpus/pdf))
