@@ -26,7 +26,8 @@ class Origin:
         self.execute("drop table if exists facts")
         self.execute(f"create table facts (place integer, {', '.join(declared)})")
         given = [
-            (place, *map(self.parameter, columns.values(), row)) for place, row in enumerate(rows)
+            (place, *map(self.parameter, columns.values(), row, strict=True))
+            for place, row in enumerate(rows)
         ]
         markers = ", ".join([self.marker] * (len(columns) + 1))
         self.execute(f"insert into facts values ({markers})", given)

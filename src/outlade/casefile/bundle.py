@@ -149,7 +149,7 @@ class Bundle:
         self.notices += assembly.notices
         return expected
 
-    def _plan(self, limit: int | None) -> "Index | None":
+    def _plan(self, limit: int | None) -> Index | None:
         settings = self._settings
         needed = len(self._inputs) if settings.index or not limit else limit
         for file, (_, pinned) in enumerate(self._inputs[:needed]):
@@ -234,7 +234,7 @@ class Bundle:
         self.sources.append(pinned)
         return attached
 
-    def _lay_out_index(self, earlier: list[Sheet]) -> "Index":
+    def _lay_out_index(self, earlier: list[Sheet]) -> Index:
         from outlade.casefile.index import Index, IndexEntry
 
         scheme = self._settings.scheme
@@ -253,7 +253,7 @@ class Bundle:
             widest = str(bates_label(scheme.bates, scheme.bates.start + len(sheets)))
         return Index("Index", entries, self._paper or "a4", f"{widest}–{widest}")
 
-    def _add_index(self, assembly: Assembly, index: "Index") -> None:
+    def _add_index(self, assembly: Assembly, index: Index) -> None:
         spans = list(_spans(self._sheets).values())
         by_label = self._settings.scheme.stamps or are_distinct(self.records)
         shown = [str(r.label if by_label else at) for at, r in enumerate(self.records, 1)]

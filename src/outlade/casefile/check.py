@@ -55,7 +55,7 @@ class Checker:
     rendered: int = 0
     renderer: str | None = None
     accepted: list[JsonObject] = field(default_factory=list)
-    _comparison: "Comparison | None" = None
+    _comparison: Comparison | None = None
     """Shared by the parts of a split, whose source is slow to open."""
 
     def run(self, output: Output, files: Iterable[Written], progress: Progress) -> None:
@@ -81,7 +81,7 @@ class Checker:
         progress: Progress,
         *,
         always: bool = False,
-    ) -> Iterator["Difference"]:
+    ) -> Iterator[Difference]:
         from outlade.casefile.pixels import Comparison
 
         self._comparison = self._comparison or Comparison()
@@ -146,7 +146,7 @@ class Checker:
             "Nothing was published. Print that input to a new PDF, and report this as a fault.",
         )
 
-    def _keep(self, written: Written, differences: list["Difference"]) -> str:
+    def _keep(self, written: Written, differences: list[Difference]) -> str:
         """Leave a person all that it takes to judge, and say where."""
         if self.check.evidence is None:
             return ""

@@ -34,7 +34,10 @@ def view_of(page: Obj) -> View:
     if not media or _is_empty(media):
         media = _LETTER
     crop = box_of(page.get("/CropBox")) or media
-    shown = (*map(max, media[:2], crop[:2]), *map(min, media[2:], crop[2:]))
+    shown = (
+        *map(max, media[:2], crop[:2], strict=True),
+        *map(min, media[2:], crop[2:], strict=True),
+    )
     x0, y0, x1, y1 = media if _is_empty(shown) else shown
     turned = {
         0: (1, 0, 0, 1, x0, y0),

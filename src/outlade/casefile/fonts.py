@@ -6,6 +6,7 @@ Chinese, or for a font that sets one name, that list is nearly the text.
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import batched
 from typing import TYPE_CHECKING
 
 import pikepdf
@@ -105,7 +106,7 @@ def _program_key(font: Obj) -> str | None:
     return next((key for key in _PROGRAMS if isinstance(descriptor.get(key), Stream)), None)
 
 
-def _cut_program(copier: Copier, font: Obj, wanted: "Wanted | set[int]") -> bool:
+def _cut_program(copier: Copier, font: Obj, wanted: Wanted | set[int]) -> bool:
     if not (key := _program_key(font)):
         return False
     from outlade.casefile.font_programs import cut_cff, cut_truetype, cut_type1
@@ -168,7 +169,7 @@ def _cut_unicode(table: bytes, codes: set[int]) -> bytes:
     def block(match: re.Match[bytes]) -> bytes:
         entries = _ENTRIES[match[1]].findall(match[2])
         lines = [line for entry in entries for line in _mappings(codes, *entry)]
-        groups = (lines[at : at + _MOST_PER_BLOCK] for at in range(0, len(lines), _MOST_PER_BLOCK))
+        groups = batched(lines, _MOST_PER_BLOCK)
         return b"\n".join(b"%d beginbfchar\n%bendbfchar" % (len(g), b"".join(g)) for g in groups)
 
     try:

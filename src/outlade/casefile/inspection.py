@@ -53,7 +53,7 @@ class Inspection:
     unlocked: Path | None = None
     """The copy that opens without a password, if one was needed and asked for."""
 
-    def require(self) -> "Inspection":
+    def require(self) -> Inspection:
         if self.refusal:
             raise self.refusal
         return self
@@ -128,5 +128,5 @@ def _shows_text(page: Obj) -> bool:
             for scope in pikepdf.Page(page).content_scopes(kinds=("page", "form"))
             for instruction in parse_content(scope.content, "Tj TJ ' \"")
         )
-    except (pikepdf.PdfError, TypeError):
+    except pikepdf.PdfError, TypeError:
         return False

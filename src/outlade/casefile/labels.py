@@ -28,7 +28,7 @@ class Label(NamedTuple):
         spelt = _roman(self.number) if self.style in "Rr" else _letters(self.number)
         return self.prefix + (spelt.lower() if self.style.islower() else spelt)
 
-    def plus(self, pages: int) -> "Label":
+    def plus(self, pages: int) -> Label:
         return Label(self.prefix, self.style, self.number + pages) if self.style else self
 
 

@@ -66,7 +66,7 @@ class Bookmark:
     entries: bytes
     page: Ref | None
     is_open: bool = False
-    children: list["Bookmark"] = field(default_factory=list)
+    children: list[Bookmark] = field(default_factory=list)
 
 
 class Navigation:

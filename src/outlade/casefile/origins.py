@@ -28,7 +28,7 @@ class Origin(NamedTuple):
     via: tuple[Step, ...] = ()
     """The nearest package first."""
 
-    def plus(self, pages: int) -> "Origin":
+    def plus(self, pages: int) -> Origin:
         via = tuple(Step(s.manifest, s.file, s.page + pages) for s in self.via)
         return Origin(self.document, self.source, self.page + pages, via)
 
@@ -89,7 +89,9 @@ def read_file(details: JsonObject) -> list[PageRecord]:
         origins += map(first.plus, range(span["pages"][1] - span["pages"][0] + 1))
     count = len(origins)
     bates = labels.from_json(details["bates"], count) if "bates" in details else [None] * count
-    return list(map(PageRecord, origins, labels.from_json(details["labels"], count), bates))
+    return list(
+        map(PageRecord, origins, labels.from_json(details["labels"], count), bates, strict=True)
+    )
 
 
 def as_parent(details: JsonObject, manifest_sha256: str) -> list[PageRecord]:

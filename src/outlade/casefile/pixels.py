@@ -102,7 +102,7 @@ class Comparison:
                     masks = [_around(place(*area[:2]), place(*area[2:])) for area in areas]
                     size, data = (bitmap.width, bitmap.height), bytes(bitmap.buffer)
                     return _Pixels(size, bitmap.mode, bitmap.stride, data), masks
-        except (pdfium.PdfiumError, ValueError):
+        except pdfium.PdfiumError, ValueError:
             return None, []
 
 

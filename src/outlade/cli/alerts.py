@@ -141,7 +141,7 @@ def backtest(
     print_records(records, "", as_json=False)
 
 
-def print_alerts(alerts: Sequence["Alert"], empty: str) -> None:
+def print_alerts(alerts: Sequence[Alert], empty: str) -> None:
     from outlade.service.operations.wording import as_text
 
     texts = [
@@ -152,7 +152,7 @@ def print_alerts(alerts: Sequence["Alert"], empty: str) -> None:
         print(plain(line))
 
 
-def _print_outcomes(outcomes: "Outcomes", *, as_json: bool) -> None:
+def _print_outcomes(outcomes: Outcomes, *, as_json: bool) -> None:
     records = [{"job": job, "outcome": outcome} for job, outcome in outcomes.items()]
     print_records(records, "No job of this alert needs that any more.", as_json=as_json)
 

@@ -67,7 +67,7 @@ def command(datasets: tuple[str, ...], rows: dict[str, Any], as_json: bool, **op
     _report(result, as_json=as_json)
 
 
-def _report(result: "Result", *, as_json: bool) -> None:
+def _report(result: Result, *, as_json: bool) -> None:
     counts, failed = result.details["counts"], result.details["failed_rows"]
     if as_json:
         print_notices(result.notices)

@@ -44,7 +44,7 @@ def case_options(function: Callable[..., None]) -> Callable[..., None]:
     return function
 
 
-def print_case_files(result: "Result", *, as_json: bool) -> None:
+def print_case_files(result: Result, *, as_json: bool) -> None:
     """Parts are also shown by their positions and their printed numbers."""
     print_result(result, as_json=as_json)
     parts = [] if as_json else [file for file in result.files if "range" in file.details]

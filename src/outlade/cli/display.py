@@ -47,7 +47,7 @@ def print_json(value: object) -> None:
         print(json.dumps(value, indent=2))
 
 
-def print_notices(notices: Iterable["Notice"]) -> None:
+def print_notices(notices: Iterable[Notice]) -> None:
     for notice in notices:
         print(f"Notice ({notice.code}): {plain(notice.message)}", file=sys.stderr)
 
@@ -56,7 +56,7 @@ def print_error(error: OutladeError) -> None:
     print(f"Error ({error.code}): {plain(error.message)}\n{plain(error.remedy)}", file=sys.stderr)
 
 
-def print_result(result: "Result", *, as_json: bool) -> None:
+def print_result(result: Result, *, as_json: bool) -> None:
     print_notices(result.notices)
     if as_json:
         print_json(result.to_json())
@@ -71,7 +71,7 @@ def print_result(result: "Result", *, as_json: bool) -> None:
     print_line(f"Manifest {result.manifest_sha256}")
 
 
-def _describe(file: "FileRecord") -> str:
+def _describe(file: FileRecord) -> str:
     counts = [counted(file.details[f"{n}s"], n) for n in ("row", "page") if f"{n}s" in file.details]
     return ", ".join([*counts, counted(file.size, "byte")])
 

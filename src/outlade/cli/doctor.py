@@ -49,7 +49,7 @@ def command(
     sys.exit(0 if sound else 1)
 
 
-def _checks(config: Path | None, job_ids: tuple[str, ...], sample: int) -> Iterator["Check"]:
+def _checks(config: Path | None, job_ids: tuple[str, ...], sample: int) -> Iterator[Check]:
     from outlade.service.operations.doctor import Check, examine, examine_jobs
     from outlade.service.startup import open_service
 

@@ -172,7 +172,7 @@ def _print_file(path: Path) -> None:
         shutil.copyfileobj(file, sys.stdout.buffer, 1 << 20)
 
 
-def _print_report(report: "Report", *, is_saved: bool, is_quiet: bool) -> None:
+def _print_report(report: Report, *, is_saved: bool, is_quiet: bool) -> None:
     print_notices(report.notices)
     lines = [plain(str(problem)) for problem in report.problems[:_PROBLEMS_SHOWN]]
     if report.problem_count > len(lines):

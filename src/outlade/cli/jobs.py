@@ -117,7 +117,7 @@ def hold(job_id: str, config: Path | None, reason: str | None, lift: bool, as_js
         _show(service, job_id, as_json=as_json)
 
 
-def _show(service: "Service", job_id: str, *, as_json: bool) -> None:
+def _show(service: Service, job_id: str, *, as_json: bool) -> None:
     from outlade.service.callers import COMMAND_LINE
     from outlade.service.views import get_job
 

@@ -89,7 +89,7 @@ def list_keys(config: Path | None, as_json: bool) -> None:
 
 
 @contextmanager
-def _announcing(config: Path | None) -> Iterator[Callable[["SigningKey"], None]]:
+def _announcing(config: Path | None) -> Iterator[Callable[[SigningKey], None]]:
     """A way to tell the service of a new key, if there is a service."""
     from outlade.config.file import load_config
     from outlade.evidence.keys import home_folder
@@ -106,14 +106,14 @@ def _announcing(config: Path | None) -> Iterator[Callable[["SigningKey"], None]]
         yield lambda successor: announce_successor(service, successor, COMMAND_LINE.key_id)
 
 
-def _keyring(config: Path | None) -> "Keyring":
+def _keyring(config: Path | None) -> Keyring:
     from outlade.config.file import load_config
     from outlade.evidence.keys import Keyring
 
     return Keyring.default(load_config(config, needed=["signing"]).signing.key)
 
 
-def _show(key: "PublicKey", text: str, *, as_json: bool) -> None:
+def _show(key: PublicKey, text: str, *, as_json: bool) -> None:
     from outlade.evidence.statement import describe_signer
 
     if as_json:

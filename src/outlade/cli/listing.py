@@ -16,7 +16,7 @@ def print_records(records: Sequence[Mapping[str, object]], empty: str, *, as_jso
     lines += [[shown(value) for value in record.values()] for record in records]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
 
 
 def shown(value: object) -> str:

@@ -39,14 +39,14 @@ def command(config: Path | None, hours: float, check: bool, as_json: bool) -> No
         sys.exit(1)
 
 
-def _budget_problem(buckets: Sequence["Bucket"]) -> str | None:
+def _budget_problem(buckets: Sequence[Bucket]) -> str | None:
     if not any(bucket.completion for bucket in buckets):
         return "No job has completed in that time, so no budget could be checked."
     over = sum(any(own and own.over for own in (b.admission, b.completion)) for b in buckets)
     return f"Buckets over their p99 budget: {over}." if over else None
 
 
-def _print(status: "Status", hours: float) -> None:
+def _print(status: Status, hours: float) -> None:
     if not status.watched:
         print("No server is running, so alerts are not being worked out.")
     print_alerts(status.alerts, "No alert is open.")

@@ -184,12 +184,12 @@ def _change(config: Path | None, name: str, as_json: bool, **settings: bool | in
         _show(change_tenant(service, name, COMMAND_LINE.key_id, **settings), as_json=as_json)
 
 
-def _show(tenant: "Row", *, as_json: bool) -> None:
+def _show(tenant: Row, *, as_json: bool) -> None:
     record = _record(tenant)
     print_json(record) if as_json else print_records([record], "", as_json=False)
 
 
-def _record(tenant: "Row") -> dict[str, object]:
+def _record(tenant: Row) -> dict[str, object]:
     fields: tuple[str, ...] = ("name", "id", "state", "region", "home_region", "fallback_regions")
     fields += ("paused", "running_limit", "backlog_limit")
     return {field: getattr(tenant, field) for field in fields}

@@ -36,7 +36,7 @@ def command(package: Path, fingerprints: tuple[str, ...], as_json: bool, **asked
         print_line(line)
 
 
-def _row_lines(answer: "JsonObject") -> Iterator[str]:
+def _row_lines(answer: JsonObject) -> Iterator[str]:
     if "row" in answer:
         yield f"Row {answer['row']} of {answer['dataset']}"
         for file in answer["files"]:
@@ -61,7 +61,7 @@ def _rows(rows: list[int] | None) -> str:
     return f"row {rows[0]}" if rows[0] == rows[1] else f"rows {rows[0]} to {rows[1]}"
 
 
-def _page_lines(answer: "JsonObject") -> Iterator[str]:
+def _page_lines(answer: JsonObject) -> Iterator[str]:
     numbers = ", ".join(dict.fromkeys(filter(None, (answer["label"], answer["bates"]))))
     yield f"Page {answer['page']} of {answer['file']}" + (f" ({numbers})" if numbers else "")
     for step in answer["via"]:

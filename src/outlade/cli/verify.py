@@ -64,7 +64,7 @@ def command(
     sys.exit(0 if found.ok else 1)
 
 
-def print_verification(path: Path, found: "Verification") -> None:
+def print_verification(path: Path, found: Verification) -> None:
     print_line(f"{path}: {found.summary}")
     previous = ""
     for heading, text in _lines(found):
@@ -72,7 +72,7 @@ def print_verification(path: Path, found: "Verification") -> None:
         previous = heading
 
 
-def _lines(found: "Verification") -> Iterator[tuple[str, str]]:
+def _lines(found: Verification) -> Iterator[tuple[str, str]]:
     if found.manifest_sha256:
         only = f"matches {next(iter(found.files))}" if len(found.files) == 1 else None
         matched = only or f"{counted(len(found.files), 'file')} as listed"
@@ -103,7 +103,7 @@ def _lines(found: "Verification") -> Iterator[tuple[str, str]]:
 
 
 def _area(
-    found: "Verification", area: str, sound: str | None = None, *, heading: str | None = None
+    found: Verification, area: str, sound: str | None = None, *, heading: str | None = None
 ) -> Iterator[tuple[str, str]]:
     heading = heading or area.capitalize()
     problems = [problem for problem in found.problems if problem.area == area]

@@ -21,7 +21,7 @@ class Job:
     """All that the service said."""
 
     @classmethod
-    def from_json(cls, fields: JsonObject) -> "Job":
+    def from_json(cls, fields: JsonObject) -> Job:
         return cls(
             fields["id"],
             fields["state"],

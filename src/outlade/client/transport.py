@@ -6,13 +6,11 @@ import uuid
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import httpx
 
 from outlade.errors import OutladeError, PassingError
-
-T = TypeVar("T")
 
 _PASSING_STATUSES = (429, 502, 503, 504)
 _FIRST_PAUSE_SECONDS = 0.25
@@ -35,7 +33,7 @@ class Transport:
         self._http = http
         self._patience = patience
 
-    def call(
+    def call[T](
         self,
         method: str,
         path: str,

@@ -32,7 +32,7 @@ class Config(Settings):
     alerts: AlertSettings = Field(default_factory=AlertSettings)
     regions: dict[RegionName, RegionSettings] = Field(default_factory=dict)
 
-    def by_region(self) -> dict[str, "Config"]:
+    def by_region(self) -> dict[str, Config]:
         """These settings as they hold in each region."""
         return {
             name: self.model_copy(

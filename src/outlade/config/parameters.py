@@ -26,7 +26,7 @@ _TIMESTAMP = re.compile(r"[0-9-]{10}[T ][0-9:]{5,8}(\.[0-9]{1,6}0*)?(Z|[+-][0-9:
 class Untyped(str):
     """Typed on a command line without a type, so the database reads it as its place demands."""
 
-    def items(self) -> list["Untyped"]:
+    def items(self) -> list[Untyped]:
         """As a list: `a,b`, or a JSON array."""
         try:
             parsed = json.loads(self, parse_int=str, parse_float=str)
@@ -109,7 +109,7 @@ def _parse_one(name: str, value: object, kind: str) -> object:
         )
     try:
         return parse(text)
-    except (ValueError, KeyError, OverflowError):
+    except ValueError, KeyError, OverflowError:
         raise _bad_value(name, wanted) from None
 
 

@@ -19,7 +19,7 @@ class Envelope:
     signatures: tuple[bytes, ...]
 
     @classmethod
-    def parse(cls, data: bytes, origin: str = "The envelope") -> "Envelope":
+    def parse(cls, data: bytes, origin: str = "The envelope") -> Envelope:
         """Read an envelope. Nothing in it can be trusted until `signer` names a key."""
         try:
             fields = json.loads(data)

@@ -24,10 +24,10 @@ class PublicKey:
     _key: ec.EllipticCurvePublicKey
 
     @classmethod
-    def from_pem(cls, pem: bytes, origin: str = "The key") -> "PublicKey":
+    def from_pem(cls, pem: bytes, origin: str = "The key") -> PublicKey:
         try:
             key = serialization.load_pem_public_key(pem)
-        except (ValueError, UnsupportedAlgorithm):
+        except ValueError, UnsupportedAlgorithm:
             key = None
         if not isinstance(key, ec.EllipticCurvePublicKey) or key.curve.name != "secp256r1":
             raise InputError(
@@ -38,7 +38,7 @@ class PublicKey:
         return cls(key)
 
     @classmethod
-    def from_file(cls, path: Path) -> "PublicKey":
+    def from_file(cls, path: Path) -> PublicKey:
         with file_errors():
             return cls.from_pem(path.read_bytes(), str(path))
 
@@ -67,16 +67,16 @@ class SigningKey:
     _key: ec.EllipticCurvePrivateKey
 
     @classmethod
-    def generate(cls) -> "SigningKey":
+    def generate(cls) -> SigningKey:
         return cls(ec.generate_private_key(ec.SECP256R1()))
 
     @classmethod
-    def from_file(cls, path: Path) -> "SigningKey":
+    def from_file(cls, path: Path) -> SigningKey:
         with file_errors():
             pem = path.read_bytes()
         try:
             key = serialization.load_pem_private_key(pem, password=None)
-        except (ValueError, TypeError, UnsupportedAlgorithm):
+        except ValueError, TypeError, UnsupportedAlgorithm:
             key = None
         if not isinstance(key, ec.EllipticCurvePrivateKey) or key.curve.name != "secp256r1":
             raise InputError(
@@ -119,7 +119,7 @@ class Keyring:
     """An operator's own private key, used in place of the one in the folder."""
 
     @classmethod
-    def default(cls, supplied: str | Path | None = None) -> "Keyring":
+    def default(cls, supplied: str | Path | None = None) -> Keyring:
         supplied = supplied or os.environ.get(SIGNING_KEY_VARIABLE)
         return cls(home_folder() / "keys", Path(supplied) if supplied else None)
 

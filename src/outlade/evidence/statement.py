@@ -41,7 +41,7 @@ class Statement:
     predicate: JsonObject
 
     @classmethod
-    def parse(cls, data: bytes, predicate_type: str, origin: str) -> "Statement":
+    def parse(cls, data: bytes, predicate_type: str, origin: str) -> Statement:
         envelope = Envelope.parse(data, origin)
         try:
             fields = json.loads(envelope.payload)
@@ -64,5 +64,5 @@ class Statement:
     def claimed_keys(self) -> list[PublicKey]:
         try:
             return [PublicKey.from_pem(self.predicate["signer"]["public_key"].encode())]
-        except (KeyError, TypeError, AttributeError, InputError):
+        except KeyError, TypeError, AttributeError, InputError:
             return []

@@ -18,7 +18,7 @@ class Trust:
     keys: tuple[PublicKey, ...] = ()
     fingerprints: tuple[str, ...] = ()
     """A key that a package encloses is trusted if it has one of these."""
-    timestamp_roots: tuple["Certificate", ...] = ()
+    timestamp_roots: tuple[Certificate, ...] = ()
 
     def signer(self, statement: Statement, enclosed: Iterable[PublicKey] = ()) -> PublicKey | None:
         """The key that signed, trusted or not, and a trusted one if several did."""

@@ -62,7 +62,7 @@ class Verification:
             return "failed" if differs else "intact, but not every file could be checked in depth"
         return "verified" if self.trusted else "intact, signer not trusted"
 
-    def require(self) -> "Verification":
+    def require(self) -> Verification:
         """Raise CheckError unless the verification is `ok`."""
         reasons = [problem.message for problem in self.problems]
         reasons += [f"{finding.name}: {finding.reason}" for finding in self._unproven()]

@@ -124,7 +124,7 @@ def _check_listed(package: Package, manifest: Statement, progress: Progress) -> 
 def _listed_sizes(manifest: Statement) -> dict[str, int]:
     try:
         return {file["name"]: file["size"] for file in manifest.predicate["files"]}
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         return {}
 
 

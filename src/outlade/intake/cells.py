@@ -45,7 +45,7 @@ class Cells:
     def typed(self) -> Mask:
         return self.of_kind(Kind.VALUE) | self.of_kind(Kind.ROUNDED)
 
-    def select(self, chosen: Mask | slice) -> "Cells":
+    def select(self, chosen: Mask | slice) -> Cells:
         text = self.text[chosen] if isinstance(chosen, slice) else self.text.filter(flags(chosen))
         return Cells(text, None if self.kinds is None else self.kinds[chosen])
 
@@ -61,7 +61,7 @@ class Batch:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def select(self, chosen: Mask | slice) -> "Batch":
+    def select(self, chosen: Mask | slice) -> Batch:
         columns = [cells.select(chosen) for cells in self.columns]
         return replace(self, rows=self.rows[chosen], columns=columns)
 

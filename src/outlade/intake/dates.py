@@ -68,7 +68,7 @@ def day_readings(text: str, first_year: int) -> tuple[dict[str, str], int | None
         full_year = int(year) if len(year) == 4 else first_year + (int(year) - first_year) % 100
         try:
             readings[order] = date(full_year, int(month), int(day)).isoformat()
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             continue
         short_years += [int(year)] if len(year) == 2 else []
     return readings, max(short_years, default=None)

@@ -83,7 +83,7 @@ def _sample(file: Container) -> bytes:
     return b" %s " % b" ".join(telling + plain) if telling else b""
 
 
-def utf8_blocks(file: Container, encoding: str, size: int) -> Generator[bytes, None, None]:
+def utf8_blocks(file: Container, encoding: str, size: int) -> Generator[bytes]:
     """Cut between characters, with no byte-order mark."""
     decoder = codecs.getincrementaldecoder(encoding)()
     is_utf8 = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")

@@ -72,7 +72,7 @@ class TextGrid:
                     break
         return rows
 
-    def _records(self, pieces: "_Pieces") -> Iterator[Record]:
+    def _records(self, pieces: _Pieces) -> Iterator[Record]:
         for piece in pieces:
             try:
                 yield from self._split(piece, pieces)
@@ -101,7 +101,7 @@ class TextGrid:
                     yield self._batch(number + start, records[start : start + step], width)
                 number += len(records)
 
-    def _split(self, piece: bytes, pieces: "_Pieces") -> list[Record]:
+    def _split(self, piece: bytes, pieces: _Pieces) -> list[Record]:
         records, rest = split_records(piece.decode(), self._delimiter, is_last=pieces.is_last)
         pieces.put_back(rest.encode())
         return records

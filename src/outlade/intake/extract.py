@@ -93,7 +93,7 @@ class Extract:
             self._check_cell_sizes(batch)
             columns = [self._clean(cells, report) for cells in batch.columns]
             if self.origin.columns:
-                columns = list(map(self._restore, columns, self.headers))
+                columns = list(map(self._restore, columns, self.headers, strict=True))
             batch = replace(batch, columns=columns)
             if batch := batch if self.options.exact else self._without_fillers(batch, report):
                 yield batch
@@ -104,7 +104,8 @@ class Extract:
             if offsets[-1] - offsets[0] > limits.CELL_BYTES:
                 sizes = np.diff(offsets)
                 place = f"Row {batch.rows[sizes.argmax()]:,}, column {position + 1} of {self.name}"
-                limits.check_limit("cell_too_long", place, sizes.max(), limits.CELL_BYTES, "bytes")
+                longest = int(sizes.max())
+                limits.check_limit("cell_too_long", place, longest, limits.CELL_BYTES, "bytes")
 
     def _clean(self, cells: Cells, report: Report) -> Cells:
         text = cells.text

@@ -94,5 +94,5 @@ def _can_delimit(mark: str) -> bool:
 def _is_text_encoding(name: str) -> bool:
     try:
         return bool("a".encode(codecs.lookup(name).name))
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return False

@@ -42,7 +42,7 @@ def csv_origin(file: Container, resource: JsonObject | None) -> Origin:
             return Origin(is_guarded=is_guarded)
         commas = any(entry.get("decimalChar") == "," for entry in resource["schema"]["fields"])
         mark = str(resource["dialect"]["delimiter"])
-    except (KeyError, TypeError, AttributeError):  # Another program's package.
+    except KeyError, TypeError, AttributeError:  # Another program's package.
         return Origin()
     return Origin(True, is_guarded, mark, "comma" if commas else "point")
 
@@ -53,7 +53,7 @@ def manifest_columns(folder: Path | None, digest: str | None) -> dict[str, JsonO
         datasets = read_beside(folder, MANIFEST)["predicate"]["datasets"]
         columns = next(entry["columns"] for entry in datasets if entry["digest"] == digest)
         return {column["name"]: column for column in columns}
-    except (KeyError, TypeError, StopIteration):
+    except KeyError, TypeError, StopIteration:
         return {}
 
 
@@ -63,5 +63,5 @@ def read_beside(folder: Path | None, name: str) -> Any:
         if folder is None or (folder / name).stat().st_size > _DESCRIPTION_BYTES:
             return {}
         return json.loads((folder / name).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}

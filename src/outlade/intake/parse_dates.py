@@ -80,7 +80,7 @@ class DateParser(Parser):
             moment = datetime.strptime(text, self._format)  # noqa: DTZ007
             if "%y" in self._format and (first := self.options.first_year):
                 moment = moment.replace(year=first + (moment.year - first) % 100)
-        except (ValueError, re.error):
+        except ValueError, re.error:
             if _ISO_START.match(text) and not self._format.startswith("%Y-%d"):
                 return text
             raise Unfit(f"is not {self.noun} in the format {self._format}") from None

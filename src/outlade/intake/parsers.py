@@ -68,7 +68,7 @@ class JsonParser(Parser):
         try:
             if isinstance(json.loads(text, parse_int=len, parse_constant=_refuse), wanted):
                 return text
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             pass
         raise Unfit("is not JSON" if wanted is object else f"is not a JSON {self.field.type}")
 

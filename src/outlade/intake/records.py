@@ -1,6 +1,7 @@
 """Delimited text split into records, the slow way that copes with any file.
 
-The csv module will not do: before Python 3.12 it reads an empty field and `""` alike.
+The csv module will not do: it takes no spaces after a closing quote, and either refuses
+`"Big" Jim` or drops its quotes.
 """
 
 import re

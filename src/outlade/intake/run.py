@@ -34,9 +34,7 @@ def run_import(request: Request, output: Output, progress: Progress) -> Imported
     return Imported(report, tuple(column.to_json() for column in validation.columns), files)
 
 
-def _checked(
-    validation: Validation, rejects: Rejects, progress: Progress
-) -> Generator[Checked, None, None]:
+def _checked(validation: Validation, rejects: Rejects, progress: Progress) -> Generator[Checked]:
     for checked in validation.batches():
         rejects.add(checked)
         progress("import", validation.report.read, None)

@@ -102,7 +102,7 @@ def sent_descriptor(sent: str | bytes | bytearray) -> JsonObject | None:
         # As in a request's body, a fraction stays text and keeps every digit.
         descriptor = json.loads(sent, parse_float=str, parse_constant=str)
         json.dumps(descriptor, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return descriptor if isinstance(descriptor, dict) else None
 

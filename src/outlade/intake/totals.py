@@ -151,7 +151,7 @@ def judge(rows: Sequence[Candidate], batches: Iterable[Batch]) -> dict[int, Verd
 
 def _judged(
     rows: Sequence[Candidate], batches: Iterable[Batch]
-) -> Iterator[tuple[Candidate, Verdict, "_Tally"]]:
+) -> Iterator[tuple[Candidate, Verdict, _Tally]]:
     """Each row is compared with the data since an earlier total, and since the header."""
     tally, waiting = _Tally(rows), deque(rows)
     for batch in batches:

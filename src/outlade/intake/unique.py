@@ -90,7 +90,7 @@ class SeenKeys:
 
     def _add_in_memory(self, keys: pa.Array, rows: NDArray[np.int64]) -> Repeats:
         numbers = rows.tolist()
-        firsts = list(map(self._first_rows.setdefault, keys.to_pylist(), numbers))
+        firsts = list(map(self._first_rows.setdefault, keys.to_pylist(), numbers, strict=True))
         if firsts == numbers:
             return []
         return [(row, first) for row, first in zip(numbers, firsts, strict=True) if row != first]

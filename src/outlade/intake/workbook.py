@@ -100,7 +100,7 @@ class Workbook:
             found = self._book.workbook_properties
         return found.application, found.custom_properties
 
-    def sheet(self, name: str) -> "SheetGrid":
+    def sheet(self, name: str) -> SheetGrid:
         with _reading(self.file), ThreadPoolExecutor(1) as searcher:
             searched = searcher.submit(stored_cells, self.file, name)
             is_binary = self.file.format in ("xls", "xlsb")
@@ -143,7 +143,10 @@ class SheetGrid:
             if any(time in types[column] for _, column in stored.keys() - self._stored.keys()):
                 self._stored = stored
                 batches, types = self._convert()
-        return [replace(b, columns=list(map(self._finish, b.columns, types))) for b in batches]
+        return [
+            replace(b, columns=list(map(self._finish, b.columns, types, strict=True)))
+            for b in batches
+        ]
 
     def _finish(self, cells: Cells, types: set[type]) -> Cells:
         if self._file.format in ("xls", "xlsb") and time in types and types & {date, datetime}:

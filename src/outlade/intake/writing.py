@@ -36,11 +36,11 @@ def write_csv(
     def lines(texts: list[pa.Array], kinds: list[ColumnType]) -> tuple[bytes, int]:
         if not guarded:
             return csv_lines(texts), 0
-        safe = list(map(guard, texts, kinds))
+        safe = list(map(guard, texts, kinds, strict=True))
         return csv_lines([text for text, _ in safe]), sum(count for _, count in safe)
 
     def encode(checked: Checked) -> tuple[bytes, int]:
-        return lines(list(map(column_text, checked.accepted.columns, columns)), kinds)
+        return lines(list(map(column_text, checked.accepted.columns, columns, strict=True)), kinds)
 
     kinds = [_guarded_as(column) for column in columns]
     header, count = lines(_header([c.name for c in columns]), [ColumnType.TEXT] * len(columns))
@@ -70,7 +70,7 @@ def text_rendering(
     """A line for each row, with tabs between cells, and whether it had to be cut."""
     text = bytearray(_text_lines(_header([column.name for column in columns])))
     for checked in batches:
-        text += _text_lines(list(map(column_text, checked.accepted.columns, columns)))
+        text += _text_lines(list(map(column_text, checked.accepted.columns, columns, strict=True)))
         if len(text) > max_bytes:
             break
     if len(text) <= max_bytes:

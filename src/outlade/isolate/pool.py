@@ -6,15 +6,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import psutil
 
 from outlade.errors import LimitError, OutladeError, PassingError
 from outlade.isolate.channel import Channel, ChannelClosed
 from outlade.progress import Progress
-
-T = TypeVar("T")
 
 _WATCH_INTERVAL = 0.05
 _TASKS_PER_CHILD = 500
@@ -97,7 +95,7 @@ class Pool:
         for child in children:
             child.kill()
 
-    def run(
+    def run[T](
         self,
         function: Callable[..., T],
         *arguments: object,

@@ -34,7 +34,7 @@ class Certificate:
     @classmethod
     def load(
         cls, path: Path, key_path: Path | None = None, password: str | None = None
-    ) -> "Certificate":
+    ) -> Certificate:
         """From a PKCS#12 file, or from PEM with the key in the same file or in `key_path`."""
         secret = password.encode() if password else None
         with file_errors():
@@ -46,7 +46,7 @@ class Certificate:
             else:
                 key = serialization.load_pem_private_key(key_data, secret)
                 certificates = read_certificates(path)
-        except (ValueError, TypeError, UnsupportedAlgorithm):
+        except ValueError, TypeError, UnsupportedAlgorithm:
             raise _unusable(
                 f"No private key can be read from {key_path or path}",
                 "Check certificate_password, and name a separate PEM key in certificate_key.",

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import batched
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
@@ -38,11 +39,11 @@ def sign_files(
 
     Only a file's recorded length is read, so a call that broke off can be repeated.
     """
-    for start in range(0, len(files), _GROUP):
+    for some in batched(files, _GROUP):
         with ExitStack() as copies:
             group = [
                 _prepare(output, f, slot, copies.enter_context(SpooledTemporaryFile(_SPOOL_BYTES)))
-                for f in files[start : start + _GROUP]
+                for f in some
             ]
             signatures = sign([prepared.digest for prepared in group])
             for prepared, signature in zip(group, signatures, strict=True):

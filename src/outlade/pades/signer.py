@@ -22,8 +22,8 @@ _REQUESTS_AT_ONCE = 4
 class PdfSigner:
     """Signs with a certificate, stamps with an authority, or does both."""
 
-    certificate: "Certificate | None"
-    authority: "Authority | None"
+    certificate: Certificate | None
+    authority: Authority | None
     reason: str | None = None
 
     @property

@@ -1,9 +1,10 @@
 """`outlade.batch`: one snapshot, one template, a PDF for each row, on every core."""
 
 import os
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import batched, islice
 from pathlib import Path
 from typing import Unpack
 
@@ -14,7 +15,7 @@ from outlade.evidence.output import Output
 from outlade.isolate.pool import Pool
 from outlade.pipeline.batches.chunks import GROUP_ROWS, ChunkRecord, render_chunk, sign_chunk
 from outlade.pipeline.batches.close import RECONCILIATION, Tally, close_batch
-from outlade.pipeline.batches.plan import BatchOptions, Plan, Row, capture_plan, in_groups
+from outlade.pipeline.batches.plan import BatchOptions, Plan, Row, capture_plan
 from outlade.pipeline.capture import Rows
 from outlade.pipeline.choices import Names, names_in
 from outlade.pipeline.rows import RowOptions, open_rows
@@ -42,7 +43,7 @@ class BatchWork:
     signing: Signing
     pool: Pool
 
-    def capture(self, scratch: Path, progress: Progress) -> "_BatchRun":
+    def capture(self, scratch: Path, progress: Progress) -> _BatchRun:
         if self.signing.pdf:
             self.signing.pdf.require_valid()
         template = pin_template(self.template, scratch / "template")
@@ -66,7 +67,7 @@ class _BatchRun:
 
     def render(self, output: Output, progress: Progress) -> Contents:
         tally = Tally(self.plan.rows)
-        chunks = in_groups(self.plan.read(tally.left()), GROUP_ROWS)
+        chunks = batched(self.plan.read(tally.left()), GROUP_ROWS)
         # Spare threads keep the children busy while files are written and timestamps fetched.
         at_once = 2 * self.pool.size
         # On an error or Ctrl-C the pool closes first, which frees the threads that wait on it.
@@ -86,7 +87,7 @@ class _BatchRun:
         """Each PDF was reopened in its child, and the close accounted for every row."""
         return contents
 
-    def _make(self, output: Output, rows: list[Row]) -> ChunkRecord:
+    def _make(self, output: Output, rows: Sequence[Row]) -> ChunkRecord:
         record = render_chunk(self.plan, rows, output, self.pool)
         signer = self.signing.pdf
         return sign_chunk(record, output, signer, self.pool) if signer else record
@@ -120,7 +121,8 @@ def batch(
         accessible=accessible or options.accessible,
         row_seconds=options.row_seconds if row_seconds is None else row_seconds,
     )
-    workers = min(_cores(), _USUAL_MOST_WORKERS) if workers is None else workers
+    if workers is None:
+        workers = min(os.process_cpu_count() or 1, _USUAL_MOST_WORKERS)
     if workers < 1 or not options.row_seconds > 0:
         raise InputError("bad_option", "Workers and seconds count from above 0.", "Give more.")
     with open_rows(datasets, **rows) as request, Pool(workers, preload=LIBRARIES) as pool:
@@ -144,10 +146,6 @@ def _configured(name: str, config: str | Path | None) -> tuple[Path, BatchOption
             "Give the path of a .typ file; `outlade batch --sample-template` prints one.",
         )
     return settings.path, BatchOptions.from_settings(settings), settings.dataset
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _refuse_if_all_failed(tally: Tally) -> None:

@@ -276,7 +276,7 @@ def _only_number(table: Table) -> int:
     try:
         (value,) = values
         return max(0, round(float(value or 0)))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(
             "bad_config",
             f"The count_query of {table.name} did not give one number.",

@@ -68,7 +68,7 @@ def write_formats(
             raise CancelledError
         shares[name] = max(shares[name], done / total if total else 0)
 
-    with ThreadPoolExecutor(max(2, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(max(2, os.process_cpu_count() or 1)) as pool:
         futures = {
             name: pool.submit(writer, tables, options, output, partial(note, name))
             for name, writer in writers.items()

@@ -39,9 +39,7 @@ class ImportWork:
 
     request: Request
 
-    def capture(
-        self, scratch: Path | None = None, progress: Progress = no_progress
-    ) -> "ImportWork":
+    def capture(self, scratch: Path | None = None, progress: Progress = no_progress) -> ImportWork:
         return self
 
     def run(self, output: Output, progress: Progress = no_progress) -> Imported:
@@ -128,7 +126,7 @@ def _resource_beside(folder: Path | None, name: str) -> JsonObject | None:
     return None
 
 
-def schema_of_table(table: "Table") -> JsonObject:
+def schema_of_table(table: Table) -> JsonObject:
     """The Table Schema of a dataset, from what `Catalog.describe` gives."""
     columns = [column.to_json() for column in table.snapshot.columns]
     labels = {name: style.label for name, style in table.styles.items()}

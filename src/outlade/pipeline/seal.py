@@ -37,7 +37,9 @@ def seal(output: Output, contents: Contents, provenance: Provenance, signing: Si
     seals = {MANIFEST: manifest, ENVELOPE: envelope}
     if signing.authority:
         seals = {TIMESTAMP: signing.authority.response(hashlib.sha256(manifest).digest()), **seals}
-    return Sealed(contents, manifest, envelope, tuple(map(output.write, seals, seals.values())))
+    return Sealed(
+        contents, manifest, envelope, tuple(map(output.write, seals, seals.values(), strict=True))
+    )
 
 
 def awaits_signature(file: FileRecord) -> bool:

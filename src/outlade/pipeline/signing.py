@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Signing:
     key: SigningKey
-    pdf: "PdfSigner | None" = None
+    pdf: PdfSigner | None = None
     """Present with a certificate, a timestamp authority or both."""
 
     @property
-    def authority(self) -> "Authority | None":
+    def authority(self) -> Authority | None:
         return self.pdf.authority if self.pdf else None
 
     @property
@@ -40,7 +40,7 @@ def load_signing(config: str | Path | None = None) -> Signing:
     return signing_from(load_config(config, needed=["signing"]).signing)
 
 
-def signing_from(settings: "SigningSettings") -> Signing:
+def signing_from(settings: SigningSettings) -> Signing:
     key = Keyring.default(settings.key).signing_key()
     certificate = authority = None
     if settings.certificate:
@@ -61,5 +61,5 @@ def signing_from(settings: "SigningSettings") -> Signing:
     return Signing(key, PdfSigner(certificate, authority, settings.reason))
 
 
-def _revealed(secret: "SecretStr | None") -> str | None:
+def _revealed(secret: SecretStr | None) -> str | None:
     return secret.get_secret_value() if secret else None

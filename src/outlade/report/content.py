@@ -34,7 +34,7 @@ def text_operators(
     """
     line, cell, step = _lines_in_order(columns, placed)
     fragment, column = np.divmod(cell, len(columns))
-    x = np.concatenate([*map(_left_ends, columns, slots), [0]])[line] // 10
+    x = np.concatenate([*map(_left_ends, columns, slots, strict=True), [0]])[line] // 10
     y = -(placed.tops[fragment] + BASELINE + step * LEADING) // 10
     opens = (step == 0) & (column < marks.shape[1])
     bounds = np.searchsorted(fragment, placed.starts)

@@ -52,7 +52,9 @@ class Grid:
         self._marks_per_row = len(part) if cell_tags else 1
         self._point = size / 1000
         lefts = left_edges(part, int(pages.width / self._point))
-        self._slots = list(map(Slot, lefts, part.values(), (field.numeric for field in part)))
+        self._slots = list(
+            map(Slot, lefts, part.values(), (field.numeric for field in part), strict=True)
+        )
         self._labels = [pages.bold.fit(field.label, width) for field, width in part.items()]
         self._label_lines = max(map(len, self._labels))
         self._header_height = row_height(self._label_lines) + 2 * _HEADER_PADDING
@@ -85,7 +87,7 @@ class Grid:
         ]
         lines = np.maximum.reduce([own.counts for own in columns])
         if not self._table:
-            self._slots = list(map(_aligned, self._slots, columns, cells))
+            self._slots = list(map(_aligned, self._slots, columns, cells, strict=True))
             self._start(int(lines[0]))
         spans = paginate(lines, int(self._pages.free / self._point), self._page_room)
         places = [self._place(span, is_total) for span in spans]

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import Any, Literal
 
@@ -122,7 +123,7 @@ def by_id(
     service: Service, ids: Sequence[str], query: sa.Select[Any] | None = None
 ) -> Iterator[Row]:
     query = sa.select(artifacts) if query is None else query
-    for batch in _batches(ids):
+    for batch in batched(ids, _BATCH):
         with service.database.read() as connection:
             rows = connection.execute(query.where(artifacts.c.id.in_(batch))).all()
         yield from rows
@@ -158,7 +159,7 @@ def remove_orphans(service: Service, region: str, prefixes: Sequence[str]) -> in
     writing = open_attempts(service)
     candidates = [p for p in prefixes if p.partition("/")[2].rpartition(".")[0] not in writing]
     removed = 0
-    for batch in _batches(candidates):
+    for batch in batched(candidates, _BATCH):
         query = sa.select(artifacts.c.prefix).where(
             artifacts.c.prefix.in_(batch), artifacts.c.deleted_at.is_(None)
         )
@@ -198,7 +199,3 @@ def _is_kept(service: Service, place: Place) -> bool:
 
 def _drop_writing(place: Place) -> sa.Delete:
     return artifacts.delete().where(artifacts.c.id == place.id, artifacts.c.state == "writing")
-
-
-def _batches(values: Sequence[str]) -> Iterator[Sequence[str]]:
-    return (values[start : start + _BATCH] for start in range(0, len(values), _BATCH))

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -28,8 +27,6 @@ from outlade.service.transitions import (
     read_job,
     update_job,
 )
-
-T = TypeVar("T")
 
 
 class Attempt:
@@ -78,7 +75,7 @@ class Attempt:
     def audit(self, change: Change, event_type: str, **details: object) -> None:
         change.audit(event_type, self.job.id, None, self.job.actor, attempt=self.number, **details)
 
-    def in_child(
+    def in_child[T](
         self,
         function: Callable[..., T],
         *arguments: object,

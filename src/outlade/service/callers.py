@@ -56,7 +56,7 @@ class Caller:
     """The key that vouches for the call."""
     tenant: Tenant | None = None
     actor: str | None = None
-    scope: "Scope | None" = None
+    scope: Scope | None = None
     """The limits of the application's link that the caller came with."""
 
     @property

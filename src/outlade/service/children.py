@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import Contents
@@ -16,11 +16,10 @@ from outlade.pipeline.stages import Capture
 from outlade.progress import no_progress
 
 PREVIEW_PAGES = 2
-T = TypeVar("T")
 _NICENESS = 10
 
 
-def in_background(function: Callable[..., T], *arguments: object, **callbacks: object) -> T:
+def in_background[T](function: Callable[..., T], *arguments: object, **callbacks: object) -> T:
     """At a low priority, so that rendering gives way to capture, signing and requests."""
     if sys.platform != "win32":
         os.nice(max(_NICENESS - os.nice(0), 0))

@@ -58,12 +58,12 @@ class _TooMuch(Exception):
 
 
 def try_answer(
-    order: Order, plan: "ExportPlan", widths: Widths, most_rows: int
+    order: Order, plan: ExportPlan, widths: Widths, most_rows: int
 ) -> Answer | str | None:
     """None if it has to go on as a job; a job's id if a repeat of this request came first."""
     try:
         made = _make(order, plan, widths, most_rows)
-    except (_TooMuch, OverCeilingError, PassingError):
+    except _TooMuch, OverCeilingError, PassingError:
         return None
     except LimitError as error:
         if error.code != "query_timeout":
@@ -77,7 +77,7 @@ def try_answer(
     return Answer(order.id, made.file, made.output.files[made.file.name])
 
 
-def _make(order: Order, plan: "ExportPlan", widths: Widths, most_rows: int) -> _Made:
+def _make(order: Order, plan: ExportPlan, widths: Widths, most_rows: int) -> _Made:
     service, stopwatch = plan.service, order.stopwatch
     seconds, most_bytes = service.settings.inline_seconds, service.settings.inline_bytes
     deadline = time.monotonic() + seconds

@@ -31,7 +31,7 @@ _APPEND = audit_events.insert()
 
 
 class Change:
-    def __init__(self, service: "Service", connection: sa.Connection, tenant: Row) -> None:
+    def __init__(self, service: Service, connection: sa.Connection, tenant: Row) -> None:
         self.service = service
         self.connection = connection
         self.tenant = tenant
@@ -102,7 +102,7 @@ class Change:
 
 @contextmanager
 def changing(
-    service: "Service", tenant_id: str, *, live: bool = True, durable: bool = True
+    service: Service, tenant_id: str, *, live: bool = True, durable: bool = True
 ) -> Iterator[Change]:
     """With `live`, a tenant that is being erased is refused as if it had never been.
 
@@ -120,7 +120,7 @@ def changing(
 
 
 @contextmanager
-def within(service: "Service", connection: sa.Connection, tenant_id: str) -> Iterator[Change]:
+def within(service: Service, connection: sa.Connection, tenant_id: str) -> Iterator[Change]:
     """A change inside a transaction that is already open."""
     tenant = connection.execute(_LOCK, {"tenant": tenant_id}).first()
     if tenant is None:

@@ -138,11 +138,10 @@ def _copy_files(old: Service, new: Service, progress: Progress) -> list[int]:
         stored = connection.execute(query).all()
     sizes: list[int] = []
     with ThreadPoolExecutor(_TRANSFERS) as pool:
-        for start in range(0, len(stored), _BATCH):
-            copies = pool.map(partial(_copy_artifact, old, new), stored[start : start + _BATCH])
-            for done, copied in enumerate(copies, start + 1):
-                sizes += copied
-                progress("store", done, len(stored))
+        copies = pool.map(partial(_copy_artifact, old, new), stored, buffersize=_BATCH)
+        for done, copied in enumerate(copies, 1):
+            sizes += copied
+            progress("store", done, len(stored))
     return sizes
 
 

@@ -1,18 +1,16 @@
 """A list, a page at a time."""
 
 from collections.abc import Sequence
-from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
 from outlade.service.schema import Row
 
-T = TypeVar("T")
 PAGE_SIZE = 100
 MAX_PAGE_SIZE = 1000
 
 
-class Page(BaseModel, Generic[T]):
+class Page[T](BaseModel):
     items: list[T]
     next: str | None = None
     """Send it as `cursor` for the following page."""

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 from outlade.errors import LimitError
 from outlade.isolate.pool import Cancelled
@@ -20,7 +19,6 @@ from outlade.service.scratch import scratch_folder
 from outlade.tables.snapshot import write_snapshot
 from outlade.tables.table import Table
 
-T = TypeVar("T")
 # More than two pages hold.
 PREVIEW_ROWS = 200
 
@@ -45,7 +43,7 @@ class _Clock:
         if self.is_up():
             raise Cancelled
 
-    def in_child(self, function: Callable[..., T], *arguments: object) -> T:
+    def in_child[T](self, function: Callable[..., T], *arguments: object) -> T:
         return self._pool.run(function, *arguments, cancelled=self.is_up)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -31,7 +31,6 @@ from outlade.service.transitions import (
 if TYPE_CHECKING:
     from outlade.service.worker import Worker
 
-T = TypeVar("T")
 _PAUSE_SECONDS = 0.25
 
 
@@ -39,12 +38,12 @@ class TenantAtLimit(Exception):
     pass
 
 
-def run_job(worker: "Worker", job_id: str, turn: int) -> None:
+def run_job(worker: Worker, job_id: str, turn: int) -> None:
     if attempt := insisting(worker, lambda: _begin(worker, job_id, turn)):
         carry_out(worker, attempt, "start")
 
 
-def carry_out(worker: "Worker", attempt: Attempt, step: str) -> None:
+def carry_out(worker: Worker, attempt: Attempt, step: str) -> None:
     """A batch's attempt has two steps, and the first may still be tidying up as the next begins."""
     job_id = attempt.job.id
     with worker.watching(attempt):
@@ -60,7 +59,7 @@ def carry_out(worker: "Worker", attempt: Attempt, step: str) -> None:
                 remove_orphans(worker.service, attempt.job.region, attempt.prefixes)
 
 
-def _begin(worker: "Worker", job_id: str, turn: int) -> Attempt | None:
+def _begin(worker: Worker, job_id: str, turn: int) -> Attempt | None:
     service = worker.service
     with service.database.read() as connection:
         tenant_id = connection.scalar(sa.select(jobs.c.tenant_id).where(jobs.c.id == job_id))
@@ -123,11 +122,11 @@ def as_ours(error: Exception, job_id: str) -> OutladeError:
     return error if isinstance(error, OutladeError) else internal_error()
 
 
-def insisting(worker: "Worker", change: Callable[[], T]) -> T:
+def insisting[T](worker: Worker, change: Callable[[], T]) -> T:
     """Wait out the job database's outage: nobody else would record this."""
     while True:
         try:
             return change()
-        except (PassingError, TenantAtLimit):
+        except PassingError, TenantAtLimit:
             if worker.loops.stopped.wait(_PAUSE_SECONDS):
                 raise

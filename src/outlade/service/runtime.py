@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -23,13 +23,11 @@ if TYPE_CHECKING:
     from outlade.pipeline.datasets import Catalog
     from outlade.service.engine import Engine
 
-T = TypeVar("T")
-
 
 class Region:
     """A store and the sources beside it. A job touches no other region's."""
 
-    def __init__(self, service: "Service", name: str, config: Config) -> None:
+    def __init__(self, service: Service, name: str, config: Config) -> None:
         self._service = service
         self.name = name
         self.config = config
@@ -50,7 +48,7 @@ class Region:
         return self._service.once(f"store {self.name}", lambda: open_store(self.store_address, s3))
 
     @property
-    def catalog(self) -> "Catalog":
+    def catalog(self) -> Catalog:
         from outlade.pipeline.datasets import Catalog
 
         return self._service.once(f"catalog {self.name}", lambda: Catalog(self.config))
@@ -100,12 +98,12 @@ class Service:
         self._regions = {name: self.region(name)}
 
     @property
-    def engine(self) -> "Engine":
+    def engine(self) -> Engine:
         from outlade.service.engine import Engine
 
         return self.once("engine", lambda: Engine(self.database))
 
-    def children(self, purpose: str) -> "Pool":
+    def children(self, purpose: str) -> Pool:
         """Child processes for work that is done within a request."""
         from outlade.isolate.pool import Pool
 
@@ -125,7 +123,7 @@ class Service:
             self.public_keys = trusted_keys(connection, self._keyring.public_keys())
         return self.public_keys
 
-    def once(self, name: str, make: Callable[[], T]) -> T:
+    def once[T](self, name: str, make: Callable[[], T]) -> T:
         """The part of this name, made by the first thread to ask and closed with the service."""
         if name not in self._parts:
             with self._opening:
@@ -143,7 +141,7 @@ class Service:
             return sa.URL.create("sqlite", database=str(self.folder / "outlade.db"))
         try:
             return sa.make_url(self.settings.database.get_secret_value())
-        except (sa.exc.ArgumentError, ValueError):
+        except sa.exc.ArgumentError, ValueError:
             raise InputError(
                 "bad_config",
                 "service.database is not a valid URL.",

@@ -1,7 +1,7 @@
 """What an application's link allows its user: datasets, their columns, and locked parameters."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -12,8 +12,6 @@ from outlade.evidence.canonical import JsonObject
 from outlade.pipeline.choices import ColumnChoice, columns_by_table, unknown_parameter
 from outlade.service.refusals import ForbiddenError
 from outlade.service.requests import CaseFileRequest, ExportRequest
-
-R = TypeVar("R", bound=BaseModel)
 
 _OF_OWN_UPLOADS = ("merge", "split")
 
@@ -83,7 +81,7 @@ def kept_defaults(config: Config, scope: Scope, dataset: str) -> JsonObject:
     }
 
 
-def confine(config: Config, scope: Scope | None, request: R) -> R:
+def confine[R: BaseModel](config: Config, scope: Scope | None, request: R) -> R:
     """The request with the link's limits written into it. One that asks for more is refused."""
     if scope is None or isinstance(request, CaseFileRequest):
         return request

@@ -22,7 +22,7 @@ _VOUCH_TYPE = "application/vnd.outlade.trusted-key.v1+pem"
 _ALL = sa.select(signing_keys).order_by(signing_keys.c.number)
 
 
-def agree_on_key(service: "Service") -> None:
+def agree_on_key(service: Service) -> None:
     """The first process names the key. The first to start with its successor retires it."""
     own = service.signing.key
     rows = _read(service)
@@ -34,12 +34,12 @@ def agree_on_key(service: "Service") -> None:
             change.execute(_update(own.public).values(in_use=True))
 
 
-def check_key(service: "Service") -> None:
+def check_key(service: Service) -> None:
     if rows := _read(service):
         _require_listed(rows, service.signing.key.public)
 
 
-def announce_successor(service: "Service", successor: SigningKey, key_id: str) -> None:
+def announce_successor(service: Service, successor: SigningKey, key_id: str) -> None:
     """Both keys vouch for each other, so old and new processes can run side by side."""
     own = service.signing.key
     if successor.public.fingerprint == own.public.fingerprint:
@@ -54,7 +54,7 @@ def announce_successor(service: "Service", successor: SigningKey, key_id: str) -
         change.audit("signing_key_announced", None, key_id, None, **facts)
 
 
-def adopt_key(service: "Service", key_id: str) -> list[str]:
+def adopt_key(service: Service, key_id: str) -> list[str]:
     """Make this process's key the installation's, unvouched. Returns those that it now trusts."""
     own = service.signing.key
     listed = [PublicKey.from_pem(row.public_key.encode()) for row in _read(service)]
@@ -121,6 +121,6 @@ def _update(key: PublicKey) -> sa.Update:
     return signing_keys.update().where(signing_keys.c.fingerprint == key.fingerprint)
 
 
-def _read(service: "Service") -> Sequence[Row]:
+def _read(service: Service) -> Sequence[Row]:
     with service.database.read() as connection:
         return connection.execute(_ALL).all()

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import compress, groupby
 from operator import attrgetter, methodcaller
-from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -31,7 +30,6 @@ from outlade.service.schema import (
 from outlade.service.scratch import clear_scratch
 from outlade.service.stores import Store
 
-T = TypeVar("T")
 _BATCH = 200
 _DAY = 86_400
 _TASK_HISTORY_SECONDS = 3600
@@ -56,7 +54,7 @@ class _Tally:
         except OutladeError as error:
             self.error = self.error or error
 
-    def in_store(self, service: Service, region: str, action: Callable[[Store], T]) -> T | None:
+    def in_store[T](self, service: Service, region: str, action: Callable[[Store], T]) -> T | None:
         """None if it failed. A store that is down is left alone, so that it delays no other."""
         if region in self.lost_regions:
             return None

@@ -44,7 +44,7 @@ class Snapshot:
                 batch.validate(full=True)
                 digest.update(batch)
             intact = digest.hexdigest() == self.digest
-        except (pa.ArrowException, OSError, ValueError):
+        except pa.ArrowException, OSError, ValueError:
             intact = False
         if not intact:
             raise CheckError(
@@ -68,7 +68,7 @@ class Snapshot:
         }
 
     @classmethod
-    def from_json(cls, fields: JsonObject, data: Path | bytes) -> "Snapshot":
+    def from_json(cls, fields: JsonObject, data: Path | bytes) -> Snapshot:
         own = fields["snapshot"]
         if own["version"] > SNAPSHOT_VERSION:
             raise InputError(

@@ -65,7 +65,7 @@ class Table:
         }
 
     @classmethod
-    def from_json(cls, fields: JsonObject, data: Path | bytes) -> "Table":
+    def from_json(cls, fields: JsonObject, data: Path | bytes) -> Table:
         return cls(
             fields["name"],
             Snapshot.from_json(fields, data),
@@ -97,7 +97,7 @@ class RenderOptions:
     """A PNG or JPEG file."""
 
     @classmethod
-    def asked(cls, given: Mapping[str, Any]) -> "RenderOptions":
+    def asked(cls, given: Mapping[str, Any]) -> RenderOptions:
         """Checked options from a user's choices, in which None means the default."""
         chosen = {option: value for option, value in given.items() if value is not None}
         # Where the comma is the decimal mark, spreadsheets expect semicolons.
@@ -135,7 +135,7 @@ class RenderOptions:
         return {**vars(self), "logo": self.logo_name}
 
     @classmethod
-    def from_json(cls, fields: JsonObject, read: Callable[[str], bytes]) -> "RenderOptions":
+    def from_json(cls, fields: JsonObject, read: Callable[[str], bytes]) -> RenderOptions:
         """`read` gives the bytes of a file in the package."""
         return cls(**{**fields, "logo": read(fields["logo"]) if fields["logo"] else None})
 

@@ -78,7 +78,7 @@ class Column:
         }
 
     @classmethod
-    def from_json(cls, fields: JsonObject) -> "Column":
+    def from_json(cls, fields: JsonObject) -> Column:
         item = ColumnType(fields["item"]) if "item" in fields else None
         return cls(
             fields["name"],

@@ -22,7 +22,7 @@ _MESSAGE_LENGTH = 300
 _COMPILERS_KEPT = 4
 _PLACE = re.compile(r"([^\s/\\][^\n/\\]*:\d+):\d+$", re.MULTILINE)
 
-_compilers: dict[tuple[Path, str], "typst.Compiler"] = {}
+_compilers: dict[tuple[Path, str], typst.Compiler] = {}
 
 
 def render_documents(layout: Layout, rows: Sequence[tuple[int, str]]) -> list[Document | Failure]:
@@ -31,7 +31,7 @@ def render_documents(layout: Layout, rows: Sequence[tuple[int, str]]) -> list[Do
     return [_render(compiler, layout, number, record) for number, record in rows]
 
 
-def _compiler(layout: Layout) -> "typst.Compiler":
+def _compiler(layout: Layout) -> typst.Compiler:
     import typst
 
     # Each child has one core; more threads would only contend with the other children.
@@ -50,7 +50,7 @@ def _compiler(layout: Layout) -> "typst.Compiler":
 
 
 def _render(
-    compiler: "typst.Compiler", layout: Layout, number: int, record: str
+    compiler: typst.Compiler, layout: Layout, number: int, record: str
 ) -> Document | Failure:
     import pikepdf
     import typst
@@ -84,7 +84,7 @@ def _classify(message: str) -> str:
     return "not_conformant" if message.startswith("PDF/") else "template_error"
 
 
-def _describe(problem: "typst.TypstError | typst.TypstWarning", template: Template) -> str:
+def _describe(problem: typst.TypstError | typst.TypstWarning, template: Template) -> str:
     """File, line and message, without any path of this machine."""
     message = problem.message.replace(f"{template.folder}{os.sep}", "")[:_MESSAGE_LENGTH]
     if "file not found" in message:

@@ -41,7 +41,7 @@ class Template:
         return {"name": self.name, "sha256": own, "digest": self.digest, "files": dict(self.files)}
 
     @classmethod
-    def from_json(cls, fields: JsonObject, folder: Path) -> "Template":
+    def from_json(cls, fields: JsonObject, folder: Path) -> Template:
         return cls(folder, fields["name"], fields["files"])
 
     def require_unchanged(self) -> None:

@@ -23,7 +23,7 @@ class RecordEncoder:
         for name, value in row.items():
             try:
                 record[name] = None if value is None else self._converters[name](value)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 raise InputError(
                     "bad_nested_value",
                     f"The column {name!r} holds text that is not JSON, or is nested too deeply.",

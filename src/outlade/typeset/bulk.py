@@ -38,7 +38,7 @@ class CellLines(NamedTuple):
     widths: Integers
     rtl: NDArray[np.bool_]
 
-    def with_lines(self, lines: list[Line]) -> "CellLines":
+    def with_lines(self, lines: list[Line]) -> CellLines:
         """The same cells, with more lines for them to point at."""
         widths, codes, rtl, _ = zip(*lines, strict=True)
         return self._replace(

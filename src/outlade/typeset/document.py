@@ -31,7 +31,7 @@ class Element:
 class Page:
     """Content with an element is read aloud as part of it. Without one it is decoration."""
 
-    def __init__(self, document: "Document", width: float, height: float) -> None:
+    def __init__(self, document: Document, width: float, height: float) -> None:
         self._document = document
         self.width = width
         self.height = height

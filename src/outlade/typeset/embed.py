@@ -2,6 +2,7 @@
 
 import hashlib
 import struct
+from itertools import batched
 
 from outlade.typeset.fonts import Font, FontSet
 from outlade.typeset.objects import PdfFile
@@ -81,7 +82,6 @@ def _to_unicode(font: Font) -> bytes:
         f"<{code:04X}> <{glyph.text.encode('utf-16-be').hex().upper()}>\n"
         for code, glyph in sorted(font.glyphs.items())
     ]
-    starts = range(0, len(mappings), _MAPPINGS_PER_BLOCK)
-    blocks = (mappings[start : start + _MAPPINGS_PER_BLOCK] for start in starts)
+    blocks = batched(mappings, _MAPPINGS_PER_BLOCK)
     listed = "".join(f"{len(block)} beginbfchar\n{''.join(block)}endbfchar\n" for block in blocks)
     return _TO_UNICODE % listed.encode()

@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncIterator, Callable, Coroutine
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, ParamSpec, TypeVar
+from typing import Annotated, Any
 
 import anyio
 from fastapi import Depends, Request, Response
@@ -21,9 +21,6 @@ from outlade.service.loops import log_fault
 from outlade.service.refusals import MalformedError, TooLargeError, not_found
 from outlade.service.runtime import Service
 from outlade.service.transitions import internal_error
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 MAX_WAIT_SECONDS = 120
 _WAIT = re.compile(r'(?:^|[,;\s])wait\s*=\s*"?([0-9]{1,9})')
@@ -58,12 +55,14 @@ class Call:
     def _preferences(self) -> str:
         return ",".join(self.request.headers.getlist("prefer")).lower()
 
-    async def slowly(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def slowly[**P, T](
+        self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         """In threads of their own, so that a slow source or child cannot hold up other calls."""
         limiter = self.request.app.state.slow_threads
         return await anyio.to_thread.run_sync(partial(function, *args, **kwargs), limiter=limiter)
 
-    async def beside_children(
+    async def beside_children[**P, T](
         self, purpose: str, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """For a call that waits for a child. A burst of them leaves exports their threads."""
@@ -106,7 +105,7 @@ class KeyedRoute(APIRoute):
                     request = await _with_json(request, service.settings.body_bytes)
                 request.state.call = Call(request, service, caller)
                 response = await handle(request)
-            except (OutladeError, RequestValidationError, HTTPException):
+            except OutladeError, RequestValidationError, HTTPException:
                 raise
             except ClientDisconnect:
                 raise _malformed("The body broke off.") from None
@@ -167,7 +166,7 @@ async def _with_json(request: Request, most_bytes: int) -> Request:
         # A fraction stays text, so that a decimal parameter keeps every digit.
         read.parsed = json.loads(read.content or "null", parse_float=str, parse_constant=str)
         json.dumps(read.parsed, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise _malformed("The body is not valid JSON in UTF-8.") from None
     return read
 

@@ -32,7 +32,7 @@ class Profile:
             raise TypeError("index must be true or false, and description a text")
 
     @classmethod
-    def from_json(cls, fields: JsonObject) -> "Profile":
+    def from_json(cls, fields: JsonObject) -> Profile:
         size = None if fields.get("max_size") is None else parse_size(fields["max_size"])
         return cls(**{**fields, "remove": tuple(fields.get("remove", ())), "max_size": size})
 

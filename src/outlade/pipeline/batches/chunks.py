@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from itertools import batched
 from typing import TYPE_CHECKING
 
 from outlade.errors import InputError, PassingError
@@ -10,7 +11,7 @@ from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import FileRecord
 from outlade.evidence.output import Output
 from outlade.isolate.pool import Pool
-from outlade.pipeline.batches.plan import Plan, Row, in_groups
+from outlade.pipeline.batches.plan import Plan, Row
 from outlade.pipeline.seal import awaits_signature
 from outlade.progress import Progress, no_progress
 from outlade.templates.compiler import render_documents
@@ -46,7 +47,7 @@ class ChunkRecord:
         return {"version": 1, **asdict(self)}
 
     @classmethod
-    def from_json(cls, fields: JsonObject) -> "ChunkRecord":
+    def from_json(cls, fields: JsonObject) -> ChunkRecord:
         return cls(
             tuple(FileRecord(**file) for file in fields["files"]),
             tuple(FailedRow(**row) for row in fields["failed"]),
@@ -66,7 +67,7 @@ def render_chunk(
     """A row's fault is recorded, not raised, and that row leaves no file."""
     renderer = _Renderer(plan, plan.layout, pool, cancelled)
     files, failed, warnings = [], [], dict[str, None]()
-    for group in in_groups(rows, GROUP_ROWS):
+    for group in batched(rows, GROUP_ROWS):
         for row, outcome in renderer.outcomes(group):
             if isinstance(outcome, Failure):
                 failed.append(FailedRow(row.number, row.key, outcome.error_class, outcome.message))
@@ -81,7 +82,7 @@ def render_chunk(
 def sign_chunk(
     record: ChunkRecord,
     output: Output,
-    signer: "PdfSigner",
+    signer: PdfSigner,
     pool: Pool,
     *,
     cancelled: Cancelled = None,
@@ -90,7 +91,7 @@ def sign_chunk(
     from outlade.pades.files import signed_copies
 
     files = {file.name: file for file in record.files}
-    for group in in_groups(filter(awaits_signature, record.files), GROUP_ROWS):
+    for group in batched(filter(awaits_signature, record.files), GROUP_ROWS):
         unsigned = [(file, _read(output, file.name)) for file in group]
         callbacks = {"sign": signer.sign}
         signed = pool.run(

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
-from itertools import chain
+from itertools import batched, chain
 
 import pyarrow as pa
 
@@ -13,7 +13,7 @@ from outlade.evidence.canonical import JsonObject
 from outlade.evidence.manifest import Contents, FileRecord, Notice
 from outlade.evidence.output import Output
 from outlade.pipeline.batches.chunks import ChunkRecord, FailedRow
-from outlade.pipeline.batches.plan import Plan, in_groups
+from outlade.pipeline.batches.plan import Plan
 from outlade.progress import no_progress
 from outlade.tables.snapshot import write_snapshot
 from outlade.tables.table import RenderOptions, Table, Written
@@ -110,7 +110,7 @@ def _write_reconciliation(plan: Plan, tally: Tally, output: Output) -> Written:
     lines = (_line(tally, number) for number in range(1, plan.rows + 1))
     snapshot = write_snapshot(
         _COLUMNS,
-        (pa.RecordBatch.from_pylist(group, schema) for group in in_groups(lines, 2000)),
+        (pa.RecordBatch.from_pylist(group, schema) for group in batched(lines, 2000)),
         snapshot_id=str(uuid.uuid5(uuid.UUID(source.id), RECONCILIATION)),
         captured_at=source.captured_at,
     )

@@ -2,11 +2,11 @@
 
 import json
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import islice
+from itertools import batched
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -26,7 +26,6 @@ from outlade.typeset.faces import font_files
 if TYPE_CHECKING:
     from outlade.config.templates import TemplateSettings
 
-T = TypeVar("T")
 
 MAX_ROWS = 250_000
 """Signed and stamped, this many still fit in a manifest that `verify` will read."""
@@ -45,12 +44,12 @@ class BatchOptions:
     row_seconds: float = ROW_SECONDS
 
     @classmethod
-    def from_settings(cls, settings: "TemplateSettings") -> "BatchOptions":
+    def from_settings(cls, settings: TemplateSettings) -> BatchOptions:
         seconds = settings.row_seconds or ROW_SECONDS
         return cls(settings.key, settings.nested, settings.accessible, seconds)
 
     @classmethod
-    def from_json(cls, fields: JsonObject) -> "BatchOptions":
+    def from_json(cls, fields: JsonObject) -> BatchOptions:
         return cls(**{**fields, "nested": tuple(fields["nested"])})
 
 
@@ -131,7 +130,7 @@ class Plan:
         }
 
     @classmethod
-    def from_json(cls, fields: JsonObject, data: Path | bytes, template_folder: Path) -> "Plan":
+    def from_json(cls, fields: JsonObject, data: Path | bytes, template_folder: Path) -> Plan:
         return cls(
             Table.from_json(fields["table"], data),
             Template.from_json(fields["template"], template_folder),
@@ -142,11 +141,11 @@ class Plan:
 
     def _taken(
         self, numbers: Sequence[int], size: int
-    ) -> Iterator[tuple[list[int], pa.RecordBatch]]:
+    ) -> Iterator[tuple[Sequence[int], pa.RecordBatch]]:
         done = passed = 0
         for batch in self.table.snapshot.batches():
             end = bisect_right(numbers, passed + batch.num_rows)
-            for piece in in_groups(numbers[done:end], size):
+            for piece in batched(numbers[done:end], size):
                 yield piece, batch.take([number - passed - 1 for number in piece])
             done, passed = end, passed + batch.num_rows
             if done == len(numbers):
@@ -198,12 +197,6 @@ def too_many_rows(name: str) -> LimitError:
         f"{name} has more than the {MAX_ROWS:,} rows that a batch can hold.",
         "Run it in parts, with a parameter that selects each.",
     )
-
-
-def in_groups(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while group := list(islice(remaining, size)):
-        yield group
 
 
 def _keys_in(batch: pa.RecordBatch, snapshot: Snapshot, key: str) -> list[str]:

@@ -34,7 +34,7 @@ def check_deep(
 
     try:
         claim = read_claim(package, predicate)
-    except (OutladeError, LookupError, TypeError, ValueError, AttributeError):
+    except OutladeError, LookupError, TypeError, ValueError, AttributeError:
         reason = "The manifest does not describe the rows in a way that this Outlade can read."
         return tuple(Finding(name, "not_checked", reason) for name in names)
     with file_errors(), tempfile.TemporaryDirectory(prefix="outlade-deep-") as scratch:

@@ -97,5 +97,5 @@ def _same_parts(first: IO[bytes], second: IO[bytes]) -> bool:
             if theirs.namelist() != ours.namelist() or theirs.infolist()[0].header_offset:
                 return False
             return all(_same_bytes(theirs.open(n), ours.open(n)) for n in ours.namelist())
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
+    except zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError:
         return False

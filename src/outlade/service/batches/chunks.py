@@ -33,7 +33,7 @@ class Turn:
     turn: int
 
     @classmethod
-    def of(cls, row: Row) -> "Turn":
+    def of(cls, row: Row) -> Turn:
         return cls(row.job_id, row.attempt, row.chunk, row.turn)
 
     @property

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import batched
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -70,7 +71,6 @@ def _done(service: Service, job_id: str) -> Iterator[tuple[Row, Row]]:
     query = sa.select(chunks).where(chunks.c.job_id == job_id, chunks.c.state == "done")
     with service.database.read() as connection:
         done = connection.execute(query.order_by(chunks.c.attempt, chunks.c.chunk)).all()
-    for start in range(0, len(done), _READ_AT_ONCE):
-        some = done[start : start + _READ_AT_ONCE]
+    for some in batched(done, _READ_AT_ONCE):
         parts = {part.id: part for part in artifacts.by_id(service, [c.part_id for c in some])}
         yield from ((chunk, parts[chunk.part_id]) for chunk in some)

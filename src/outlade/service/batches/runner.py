@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
@@ -27,19 +27,17 @@ from outlade.service.transitions import error_class, read_job
 if TYPE_CHECKING:
     from outlade.service.worker import Worker
 
-T = TypeVar("T")
-
 
 class BackgroundPool(Pool):
     """Its children give way to capture, signing and requests."""
 
-    def run(self, function: Callable[..., T], *arguments: object, **options: Any) -> T:
+    def run[T](self, function: Callable[..., T], *arguments: object, **options: Any) -> T:
         result: T = super().run(children.in_background, function, *arguments, **options)
         return result
 
 
 class _Try:
-    def __init__(self, worker: "Worker", job: Row, chunk: Row) -> None:
+    def __init__(self, worker: Worker, job: Row, chunk: Row) -> None:
         self.worker, self.service = worker, worker.service
         self.job, self.chunk, self.turn = job, chunk, Turn.of(chunk)
         self.prefix = f"{job.tenant_id}/{self.turn.name}.part"
@@ -140,7 +138,7 @@ class ChunkWatch:
             leases.give_up_chunk(self._service, own[turn])
 
 
-def run_chunk(worker: "Worker", job_id: str, attempt: int, chunk: int, turn: int) -> None:
+def run_chunk(worker: Worker, job_id: str, attempt: int, chunk: int, turn: int) -> None:
     running = insisting(worker, lambda: _begin(worker, Turn(job_id, attempt, chunk, turn)))
     if running is None:
         return
@@ -161,7 +159,7 @@ def run_chunk(worker: "Worker", job_id: str, attempt: int, chunk: int, turn: int
         carry_out(worker, closing, "close")
 
 
-def _begin(worker: "Worker", turn: Turn) -> _Try | None:
+def _begin(worker: Worker, turn: Turn) -> _Try | None:
     service = worker.service
     with service.database.read() as connection:
         tenant_id = connection.scalar(sa.select(jobs.c.tenant_id).where(jobs.c.id == turn.job_id))

@@ -224,7 +224,7 @@ def _read_if_small(service: Service, work: ImportWork, output: FolderOutput) -> 
             settings.inline_bytes,
             cancelled=lambda: time.monotonic() > deadline,
         )
-    except (Cancelled, PassingError):
+    except Cancelled, PassingError:
         return None
     return found
 

@@ -55,7 +55,7 @@ def work(
     inputs: Iterable[Row],
     scratch: Path,
     progress: Progress,
-) -> "MergeWork":
+) -> MergeWork:
     from outlade.pipeline.merge import MergeWork
 
     stored = {row.id: row for row in inputs}

@@ -55,7 +55,7 @@ def work(
     inputs: Iterable[Row],
     scratch: Path,
     progress: Progress,
-) -> "SplitWork":
+) -> SplitWork:
     from outlade.pipeline.split import SplitWork
 
     (stored,) = inputs

@@ -81,7 +81,7 @@ class Score:
         counts = {name: value for name, value in vars(self).items() if name != "leads"}
         return {**counts, "median_lead_seconds": self.median_lead}
 
-    def __add__(self, other: "Score") -> "Score":
+    def __add__(self, other: Score) -> Score:
         return Score(**{name: own + getattr(other, name) for name, own in vars(self).items()})
 
 

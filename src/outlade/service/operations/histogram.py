@@ -13,7 +13,7 @@ class Histogram:
     seconds: float = 0
 
     @classmethod
-    def from_stored(cls, bins: Mapping[str, int], seconds: float) -> "Histogram":
+    def from_stored(cls, bins: Mapping[str, int], seconds: float) -> Histogram:
         return cls(Counter({int(edge): count for edge, count in bins.items()}), seconds)
 
     @property
@@ -25,7 +25,7 @@ class Histogram:
         self.bins[max(-(-milliseconds // step) * step, 1)] += count
         self.seconds += seconds
 
-    def add(self, other: "Histogram") -> None:
+    def add(self, other: Histogram) -> None:
         self.bins.update(other.bins)
         self.seconds += other.seconds
 

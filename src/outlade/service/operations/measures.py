@@ -44,7 +44,7 @@ class Series(NamedTuple):
         return " ".join((*self.bucket, self.stage, self.outcome))
 
     @classmethod
-    def parse(cls, name: str) -> "Series":
+    def parse(cls, name: str) -> Series:
         *bucket, stage, outcome = name.split(" ")
         return cls(Bucket(*bucket), stage, outcome)
 

@@ -1,6 +1,7 @@
 """Whether the counts that a finished job left behind add up."""
 
 from collections.abc import Iterator
+from itertools import batched
 
 import sqlalchemy as sa
 
@@ -51,8 +52,8 @@ class Reconciler:
         fresh = self._newly_ended()
         wrong = []
         ids = [*(job.id for job in self.unreconciled[:_BATCH]), *fresh]
-        for start in range(0, len(ids), _BATCH):
-            query = WITH_COUNTS.where(jobs.c.id.in_(ids[start : start + _BATCH]))
+        for some in batched(ids, _BATCH):
+            query = WITH_COUNTS.where(jobs.c.id.in_(some))
             with self._service.database.read() as connection:
                 wrong += [job for job in connection.execute(query) if any(discrepancies(job))]
         oldest = self._service.clock() - self._service.config.alerts.failure_seconds

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TypeVar
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -22,7 +21,6 @@ from outlade.service.runtime import Service
 from outlade.service.schema import Row, jobs, tenants
 from outlade.service.timings import COMPLETION, STAGES
 
-K = TypeVar("K", bound=Hashable)
 MOST_HOURS = measures.KEPT_DAYS * 24
 _JOBS_SHOWN = 20
 
@@ -140,7 +138,7 @@ class _Backlog:
         self._outlook, self._tenants, self.at_risk = outlook, tenants, at_risk
         self.jobs = [job for job in outlook.scene.pending if job.tenant_id in tenants]
 
-    def by(self, key: Callable[[Pending], K]) -> dict[K, list[Pending]]:
+    def by[K: Hashable](self, key: Callable[[Pending], K]) -> dict[K, list[Pending]]:
         groups = defaultdict(list)
         for job in self.jobs:
             groups[key(job)].append(job)

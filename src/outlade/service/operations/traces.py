@@ -6,7 +6,7 @@ A job's id is its trace's id, and a timing's id its span's.
 import os
 import uuid
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import batched, groupby
 from operator import attrgetter
 
 import sqlalchemy as sa
@@ -49,8 +49,8 @@ class Tracer:
             with self._service.database.write(durable=False) as connection:
                 if not stretch.claim(connection):
                     return
-            for start in range(0, len(spans), _SPANS_A_CALL):
-                self._exporter.export(spans[start : start + _SPANS_A_CALL])
+            for some in batched(spans, _SPANS_A_CALL):
+                self._exporter.export(some)
             if not stretch.is_full:
                 return
 

@@ -98,7 +98,7 @@ class S3Store:
             self._uploads.close()
 
     @cached_property
-    def _uploads(self) -> "OpenUploads":
+    def _uploads(self) -> OpenUploads:
         from outlade.service.stores.s3_uploads import OpenUploads
 
         return OpenUploads(self._bucket.config, self._bucket.prefix)
@@ -107,7 +107,7 @@ class S3Store:
         with _store_errors():
             try:
                 response = self._bucket.get(key, options=options)
-            except (FileNotFoundError, exceptions.NotFoundError):
+            except FileNotFoundError, exceptions.NotFoundError:
                 raise missing_file() from None
             for chunk in response.stream(CHUNK_BYTES):
                 yield bytes(chunk)

@@ -163,7 +163,7 @@ def _json(array: pa.Array) -> pa.Array:
         keys = [json_text(field.name) for field in kind]
         fields = [_items(field).to_pylist() for field in array.flatten()]
         members = zip(*fields, strict=True) if fields else [()] * len(array)
-        cells = [f"{{{','.join(map('{}:{}'.format, keys, row))}}}" for row in members]
+        cells = [f"{{{','.join(map('{}:{}'.format, keys, row, strict=True))}}}" for row in members]
         return pc.if_else(array.is_valid(), pa.array(cells, pa.large_string()), None)
     if not types.is_map(kind):
         return _gathered(array, _items(array.flatten()), "[", "]")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl, unquote, unquote_to_bytes, urlsplit
 
 import pymysql
@@ -22,8 +22,6 @@ from outlade.tables.sources.base import Pulse, Query, Reading
 from outlade.tables.sources.loose import Fetch, Rows, read_loosely
 from outlade.tables.sources.mysql_parameters import bound, refuse_misread
 from outlade.tables.sources.mysql_values import candidates, is_single_float, may_be_json
-
-Outcome = TypeVar("Outcome")
 
 _WARNINGS_KEPT = 65_535
 # The server's own values for these can shift times, cut text or drop rows without an error.
@@ -204,7 +202,7 @@ class MysqlSession:
 
         self._call(run)
 
-    def _call(self, function: Callable[..., Outcome], *arguments: object) -> Outcome:
+    def _call[Outcome](self, function: Callable[..., Outcome], *arguments: object) -> Outcome:
         future = self._driver.submit(function, *arguments)
         while wait([future], base.PULSE_SECONDS).not_done:
             self._pulse()

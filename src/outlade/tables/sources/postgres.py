@@ -223,7 +223,7 @@ def _connect(url: str) -> psycopg.Connection[tuple[object, ...]]:
         raise bad_url("Its user name or password holds an @ or a /")
     try:
         given = conninfo_to_dict(f"postgresql://{address}")
-    except (psycopg.Error, UnicodeError):
+    except psycopg.Error, UnicodeError:
         raise bad_url("PostgreSQL's client cannot read it") from None
     defaults = {"connect_timeout": base.CONNECT_SECONDS, "application_name": "outlade"}
     settings = {**defaults, **given, "client_encoding": "UTF8"}

@@ -76,7 +76,7 @@ class Decoder:
         )
         table = pyarrow.csv.read_csv(pa.BufferReader(chunk), options, _PARSE, self._convert)
         (batch,) = table.combine_chunks().to_batches()
-        arrays = list(map(self._stored, self.columns, batch.columns))
+        arrays = list(map(self._stored, self.columns, batch.columns, strict=True))
         return pa.RecordBatch.from_arrays(arrays, schema=self._schema)
 
     def notices(self) -> list[Notice]:

@@ -72,7 +72,7 @@ def plain_decimals(unscaled: pa.Array, scale: int) -> pa.Array:
 def is_json(text: str) -> bool:
     try:
         _STRICT_JSON.decode(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return True
 

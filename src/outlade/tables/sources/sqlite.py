@@ -106,7 +106,7 @@ class SqliteSession:
         try:
             self._connection.execute(f"create temp view outlade_query as {blank}")
             fields = self._connection.execute("pragma temp.table_info(outlade_query)").fetchall()
-        except (sqlite3.Error, UnicodeError):
+        except sqlite3.Error, UnicodeError:
             fields = []  # Running the query itself gives the better message.
         with self._errors():
             self._connection.execute("drop view if exists temp.outlade_query")

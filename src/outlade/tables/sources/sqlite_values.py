@@ -174,7 +174,7 @@ def _instants(any_offset: bool, text: pa.Array) -> pa.Array | None:
         return None
     try:
         text = rewrite(text, pc.invert(pc.match_substring_regex(text, f"({_UTC})$")), _in_utc)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return loose.as_datetimes(pc.replace_substring_regex(text, f"({_UTC})$", ""), "Z")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import groupby
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 
 from outlade.tables.text import joined_bytes
 
-Part: TypeAlias = str | pa.Array
+type Part = str | pa.Array
 """Text that is the same in every row, or a text column."""
 
 _NOTHING = pa.scalar("", pa.string())

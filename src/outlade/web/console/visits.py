@@ -4,7 +4,7 @@ import hmac
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Annotated, Any, ParamSpec, TypeVar
+from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import anyio
@@ -27,9 +27,6 @@ from outlade.web.calls import Call, limited_body, refuse_nul
 from outlade.web.console import assets, wording
 from outlade.web.problems import status_of
 
-P = ParamSpec("P")
-T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
 Form = ImmutableMultiDict[str, str]
 
 OPEN = "open"
@@ -105,7 +102,9 @@ class Visit:
         """Only one who can read the cookie, or a page that was made with it, knows this."""
         return hmac.new(self.token.encode(errors="replace"), b"csrf", "sha256").hexdigest()
 
-    async def in_turn(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def in_turn[**P, T](
+        self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         return await self.call.beside_children("console", function, *args, **kwargs)
 
     def text(self, name: str) -> str | None:
@@ -182,7 +181,7 @@ def console_router() -> APIRouter:
     return APIRouter(route_class=_ConsoleRoute, include_in_schema=False)
 
 
-def checked(model: type[M], **fields: object) -> M:
+def checked[M: BaseModel](model: type[M], **fields: object) -> M:
     """A service request from a form's fields, of which the blank ones are left out."""
     return model.model_validate({name: own for name, own in fields.items() if own is not None})
 

@@ -122,7 +122,7 @@ def moment(time: object, seconds: bool = False) -> str:
     """Always in UTC, as the manifest and the audit trail have it."""
     try:
         at = datetime.fromisoformat(str(time)).astimezone(UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return "–"  # A stranger's manifest may hold anything.
     shown = f"{at.day} {at:%b %Y, %H:%M}{f':{at:%S}' if seconds else ''} UTC"
     return Markup('<time datetime="{}">{}</time>').format(f"{at:%Y-%m-%dT%H:%M:%SZ}", shown)

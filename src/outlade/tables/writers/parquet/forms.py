@@ -69,7 +69,7 @@ class _Survey:
         self.far_from_now |= kind in _MOMENTS and not first < ends["min"] <= ends["max"] < last
         self.most_decimals = max(self.most_decimals, second_digits(array, kind))
 
-    def _see_lists(self, array: pa.Array, items: "_Survey") -> None:
+    def _see_lists(self, array: pa.Array, items: _Survey) -> None:
         try:
             lists = parse_lists(array, items.column)
         except pa.ArrowInvalid:
