@@ -191,6 +191,20 @@ def test_a_number_can_be_read_on_a_black_picture(tmp_path, merge, split):
         assert darkest < 30 < 140 < lightest < 170
 
 
+def test_footers_are_found_after_a_cover_and_on_a_late_page_of_another_size(tmp_path, merge):
+    with_footer = {2, 4, 6, 8, 16}
+    pdf = make.new_pdf(*["body"] * 17)
+    shared = pdf.pages[0].Resources.Font
+    for index, page in enumerate(pdf.pages):
+        page.Resources.Font = shared
+        page.MediaBox = [0, 0, 595, 842 - (index > 8) - (index == 16)]
+        if index in with_footer:
+            make.append(pdf, index, b"BT /F1 8 Tf 545 18 Td (1/3) Tj ET\n")
+    pages = page_words(make.bundle(merge(make.save(pdf, tmp_path / "a.pdf"), bates="X")))
+    insets = [p.height - w.bottom for p in pages for w in p.words if w.text.startswith("X0")]
+    assert {index for index, inset in enumerate(insets) if inset > 25} == with_footer
+
+
 @pytest.mark.parametrize("footer_lines", [1, 9])
 def test_a_number_makes_way_for_a_footer(tmp_path, merge, footer_lines):
     pdf = make.new_pdf("body")

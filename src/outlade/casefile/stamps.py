@@ -1,6 +1,7 @@
 """Page and Bates numbers, drawn upright in a corner of the page as it is seen."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import closing, nullcontext
 from pathlib import Path
@@ -16,8 +17,9 @@ from outlade.casefile.drawing import (
     transformed,
     view_of,
 )
+from outlade.casefile.facts import geometry_of
 from outlade.casefile.numbering import Scheme
-from outlade.casefile.objects import Box, Obj, dictionary
+from outlade.casefile.objects import Box, Obj, dictionary, unparse
 from outlade.casefile.origins import PageRecord
 from outlade.casefile.pixels import TextFinder
 from outlade.casefile.share import Share
@@ -35,6 +37,8 @@ _EDGE_MARGIN = 18
 _AT_THE_EDGE = -0.9
 # On a sheet larger than this, numbers grow with it, so that they can be read when it is fitted.
 _USUAL_SIDE = 850
+# Searching a page takes longer than merging it. This allows for a cover and for odd and even pages.
+_CLEAR_PAGES = 3
 _PICTURES = ("/XObject", "/Pattern", "/Shading")
 _VEIL = "/OutladeVeil"
 # Enough to read the number on black, while what lies under it still shows.
@@ -75,10 +79,15 @@ class Stamper:
     def stamp(self, share: Share, records: Iterable[PageRecord], path: Path | None) -> None:
         """`records` are those of the share's pages, in their order. `path` is the source's file."""
         fonts = {name.decode(): share.copier.stand_in(ref) for name, ref in self._fonts}
+        clear_pages = Counter[bytes]()
         with closing(TextFinder(path)) if path else nullcontext() as finder:
             for index, record in zip(share.selection.pages, records, strict=True):
-                with finder.on_page(index) if finder else nullcontext(_nowhere) as has_text:
-                    self._stamp_page(share.source, index, record, fonts, has_text)
+                look = _look_of(share.source.pages[index])
+                searched = finder and clear_pages[look] < _CLEAR_PAGES and finder.on_page(index)
+                with searched or nullcontext(_nowhere) as has_text:
+                    moved = self._stamp_page(share.source, index, record, fonts, has_text)
+                # After one page with a footer, every page of that look is searched.
+                clear_pages[look] += -len(share.pages) if moved else 1
 
     def _stamp_page(
         self,
@@ -87,16 +96,18 @@ class Stamper:
         record: PageRecord,
         fonts: dict[str, Obj],
         has_text: Callable[[Box], bool],
-    ) -> None:
+    ) -> bool:
+        """Says whether a number had to make way for text."""
         page = source.pages[index]
         view, earlier = view_of(page), _earlier_stamps(page, fonts)
-        content, veil = b"", _veil(page)
+        content, veil, moved = b"", _veil(page), False
         for corner, text in self._texts(record):
             # Browsers and reports have their own footers where a number would go.
             for row in (earlier, earlier + 1, earlier + 2, _AT_THE_EDGE):
                 shown, area, ink = _place(self._lines[text], view, corner, row)
                 if not has_text(ink):
                     break
+                moved = True
             content += _whiten(area, veil) + shown if veil else shown
             source.changed_areas[index].append(transformed(view.to_page, area))
         listed = own_resources(page, "/Font")
@@ -104,6 +115,12 @@ class Stamper:
             listed[name] = font
         template = b"/Artifact<</Type/Pagination>>BDC q %b cm %bQ EMC\n"
         draw_over(source, index, template % (spell_matrix(view.to_page), content))
+        return moved
+
+
+def _look_of(page: Obj) -> bytes:
+    """Pages of one size and with the same fonts come from one template, footer and all."""
+    return b"%b %r" % (unparse(dictionary(page, "/Resources", "/Font")), geometry_of(page))
 
 
 def _nowhere(area: Box) -> bool:
