@@ -2,14 +2,20 @@
 
 import hashlib
 import io
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from outlade.evidence.manifest import FileRecord
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+_SYNC_BYTES = 8 << 20
 
 
 class FileWriter(io.RawIOBase):
@@ -35,6 +41,31 @@ class FileWriter(io.RawIOBase):
 
     def record(self, **details: Any) -> FileRecord:
         return FileRecord(self._name, self._size, self._hash.hexdigest(), details)
+
+
+class _DiskWriter(FileWriter):
+    """Syncs a large file while it grows, so that publishing has little left to wait for."""
+
+    def __init__(self, name: str, stream: BinaryIO) -> None:
+        super().__init__(name, stream)
+        self._synced = 0
+        self._syncing: Future[None] | None = None
+
+    def write(self, data: Any) -> int:
+        count = super().write(data)
+        if self._size - self._synced >= _SYNC_BYTES and (not self._syncing or self._syncing.done()):
+            from concurrent.futures import ThreadPoolExecutor
+
+            self.await_sync()
+            thread = ThreadPoolExecutor(1)
+            self._synced, self._syncing = self._size, thread.submit(os.fsync, self._stream.fileno())
+            thread.shutdown(wait=False)
+        return count
+
+    def await_sync(self) -> None:
+        """The system reports a failed write only once, so a later sync would not."""
+        if self._syncing:
+            self._syncing.result()
 
 
 class Output(ABC):
@@ -64,7 +95,11 @@ class FolderOutput(Output):
         if "/" in name:
             path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as stream:
-            yield FileWriter(name, stream)
+            file = _DiskWriter(name, stream)
+            try:
+                yield file
+            finally:
+                file.await_sync()
 
     def open(self, name: str) -> BinaryIO:
         return (self.folder / name).open("rb")
