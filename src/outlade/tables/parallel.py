@@ -17,5 +17,8 @@ def map_ahead[Item, Outcome](
     if len(first) < 2:
         yield from map(function, first)
         return
+    # Or the first two would stay in memory to the end.
+    items = chain(iter(first), items)
+    del first
     with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(function, chain(first, items), buffersize=threads)
+        yield from pool.map(function, items, buffersize=threads)

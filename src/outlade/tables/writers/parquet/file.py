@@ -4,7 +4,6 @@ import base64
 import binascii
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -63,8 +62,7 @@ def _write_groups(table: Table, forms: list[Form], file: FileWriter) -> Iterator
     labels = {f"outlade.{key}": value for key, value in identity(table).items()}
     schema = pa.schema([(form.column.name, form.type) for form in forms], labels)
     chunks = even_chunks(table.snapshot, _ROW_GROUP_BYTES)
-    # Encoding takes longer than converting, so more threads would only hold more row groups.
-    groups = map_ahead(partial(_row_group, forms, schema), chunks, threads=1)
+    groups = enumerate(_row_group(forms, schema, chunk) for chunk in chunks)
     with pq.ParquetWriter(
         file,
         schema,
@@ -72,12 +70,16 @@ def _write_groups(table: Table, forms: list[Form], file: FileWriter) -> Iterator
         dictionary_pagesize_limit=_DICTIONARY_BYTES,
         store_decimal_as_integer=True,
     ) as writer:
-        for number, group in enumerate(groups):
-            writer.write_batch(group.batch, row_group_size=group.batch.num_rows)
-            scales = {scales_key(number, index): own for index, own in group.scales.items()}
-            if scales:
-                writer.add_key_value_metadata(scales)
-            yield group.batch.num_rows
+        # Encoding takes longer than all the rest, so it has a thread to itself.
+        yield from map_ahead(lambda numbered: _encode(writer, *numbered), groups, threads=1)
+
+
+def _encode(writer: pq.ParquetWriter, number: int, group: _RowGroup) -> int:
+    rows: int = group.batch.num_rows
+    writer.write_batch(group.batch, row_group_size=rows)
+    if scales := {scales_key(number, index): own for index, own in group.scales.items()}:
+        writer.add_key_value_metadata(scales)
+    return rows
 
 
 def _row_group(forms: list[Form], schema: pa.Schema, chunk: pa.RecordBatch) -> _RowGroup:
