@@ -118,7 +118,30 @@ def test_a_fields_font_keeps_the_letters_that_may_be_typed(tmp_path, split):
         make.text_field(pdf, 0, "name", "x").DA = "/Typed 9 Tf"
         pdf.Root.AcroForm.DR = Dictionary(Font=Dictionary(Typed=font))
         source = save(pdf, tmp_path / "form.pdf")
-    assert outlines(bundle(split(source, pages="1"))) == [4]
+    result = split(source, pages="1")
+    assert (outlines(bundle(result)), make.codes(result)) == ([4], {"font_kept_whole"})
+
+
+def test_poppler_finds_the_same_lines_in_a_cut_type_3_font(tmp_path, split):
+    pdf = new_pdf("", "")
+    glyph = pdf.make_stream(b"500 0 d0 0 0 400 700 re f")
+    font = Dictionary(
+        Type=Name.Font,
+        Subtype=Name.Type3,
+        FontBBox=[0, 0, 1000, 1000],
+        FontMatrix=[0.001, 0, 0, 0.001, 0, 0],
+        CharProcs=Dictionary(g0=glyph, g1=glyph),
+        Encoding=Dictionary(Differences=[97, Name.g0, Name.g1]),
+        FirstChar=97,
+        LastChar=98,
+        Widths=[500, 100],
+    )
+    make.resource(pdf.pages[0], "/Font", "/T3", pdf.make_indirect(font))
+    make.append(pdf, 0, b"BT /T3 20 Tf 72 300 Td [(bb) -60 (bb)] TJ ET")
+    source = save(pdf, tmp_path / "a.pdf")
+    part = bundle(split(source, pages="1"))
+    assert_looks_the_same(part, source)
+    assert list(fonts_of(part)[-1]["/CharProcs"]) == ["/g1"]
 
 
 def test_a_type_1_font_keeps_the_pieces_of_its_accented_letters():
@@ -132,6 +155,7 @@ def test_a_type_1_font_keeps_the_pieces_of_its_accented_letters():
     assert (parts[0], parts[2]) == (clear.replace(b"dup 87 /W put\n", b""), trailer)
     kept = eexec.decrypt(parts[1], 55665)[0]
     assert [name for name in names if b"/%b 9 RD" % name.encode() not in kept] == ["W"]
+    assert b"/CharStrings 5 dict" in kept
 
 
 def bits(text):

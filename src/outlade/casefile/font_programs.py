@@ -27,6 +27,7 @@ _PLAIN = {"\xa0": " ", "\xad": "-"}
 _EEXEC_KEY = 55665
 _TYPE1 = re.compile(rb"(.*?currentfile eexec[ \t\r\n]+)(.*?)((?:0\s*){512}cleartomark.*)?\Z", re.S)
 _TYPE1_CODE = re.compile(rb"dup (\d+) ?/(\S+) put\s")
+_TYPE1_SIZE = re.compile(rb"/CharStrings\s+\d+\s+dict")
 _TYPE1_GLYPH = re.compile(rb"/(\S+) (\d+) (?:RD|-\|) ")
 _TYPE1_GLYPH_END = re.compile(rb"\s*(?:ND|\|-|noaccess def)\s*")
 _ACCENTS = frozenset([*StandardEncoding[0xC1:0xD0], "dotlessi"])
@@ -138,5 +139,8 @@ def cut_type1(data: bytes, wanted: Wanted) -> tuple[bytes, bytes, bytes]:
         names |= bases | _ACCENTS
     for (first, last), name in reversed(glyphs.items()):
         private = private if name in names else private[:first] + private[last:]
+    # Some readers take the size of the dictionary for the count of its glyphs.
+    count = sum(name in names for name in glyphs.values())
+    private = _TYPE1_SIZE.sub(b"/CharStrings %d dict" % count, private, count=1)
     clear = _TYPE1_CODE.sub(lambda m: m[0] if int(m[1]) in wanted.codes else b"", clear)
     return clear, eexec.encrypt(private, _EEXEC_KEY)[0], parts[3] or b""

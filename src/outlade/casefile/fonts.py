@@ -62,14 +62,17 @@ def cut_font(copier: Copier, font: Obj, codes: set[int]) -> bool:
 
 def _cut_simple(copier: Copier, font: Obj, codes: set[int]) -> bool:
     named = dict(_differences(font))
+    widths = dict(enumerate(as_list(font.get("/Widths")), font.get_int("/FirstChar", 0)))
+    kept = {code: named[code] for code in codes & named.keys()}
+    # Poppler reads lines by a Type 3 font's size, which it guesses from the first width.
+    if "/CharProcs" in font and (wide := [code for code in named if widths.get(code)]):
+        kept.setdefault(min(wide), Name("/.notdef"))
     if named:
         font["/Encoding"] = font["/Encoding"].copy()
-        kept = [item for code in sorted(codes & named.keys()) for item in (code, named[code])]
-        font["/Encoding"]["/Differences"] = Array(kept)
+        font["/Encoding"]["/Differences"] = Array([i for c in sorted(kept) for i in (c, kept[c])])
     # Readers choose and scale a substitute for a font that is not embedded by all its widths.
-    if (widths := as_list(font.get("/Widths"))) and ("/CharProcs" in font or _program_key(font)):
-        numbered = enumerate(widths, font.get_int("/FirstChar", 0))
-        font["/Widths"] = Array([width if code in codes else 0 for code, width in numbered])
+    if widths and ("/CharProcs" in font or _program_key(font)):
+        font["/Widths"] = Array([w if c in codes or c in kept else 0 for c, w in widths.items()])
     if "/CharProcs" in font:
         font["/CharProcs"] = dictionary(font, "/CharProcs").copy()
         shown = {name_of(named[code]) for code in codes & named.keys()}

@@ -1,5 +1,6 @@
 """Of a font that also serves what is left out, an output keeps only the glyphs that it shows."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -13,6 +14,8 @@ from outlade.casefile.resources import is_type3, parse_content
 from outlade.casefile.share import Share
 
 _ANY_FONT = b""
+# A whole font says nothing of the text. A subset is named so (ISO 32000-2, 9.9.2).
+_SUBSET = re.compile(r"/[A-Z]{6}\+")
 
 
 def drop_unused_glyphs(share: Share, prepared: Prepared) -> set[int]:
@@ -36,9 +39,7 @@ def drop_unused_glyphs(share: Share, prepared: Prepared) -> set[int]:
             if cut_font(share.copier, font, codes[ref]):
                 to_draw |= witnesses[ref]
         except UncutFont:
-            name = name_of(font.get("/BaseFont"))[1:]
-            words = f"the font {name} cannot be cut down, so it has other pages' letters too"
-            share.notice("font_kept_whole", words)
+            _note_whole(share, font, "cannot be cut down")
         if is_type3(font):
             prepared.pruner.prune(share.copier.edit(font))
     return to_draw
@@ -49,8 +50,16 @@ def _to_be_cut(share: Share, prepared: Prepared, fonts: dict[Ref, Obj]) -> dict[
         return has_tables(fonts[ref]) and not share.common.isdisjoint(prepared.sharing.reach(ref))
 
     for_typing = _fonts_for_typing(share)
+    for ref, font in fonts.items():
+        if ref in for_typing and _SUBSET.match(name_of(font.get("/BaseFont"))) and tells(ref):
+            _note_whole(share, font, "serves a form field")
     # A glyph of a Type 3 font can be any drawing, whoever uses the font.
     return {r: f for r, f in fonts.items() if is_type3(f) or (r not in for_typing and tells(r))}
+
+
+def _note_whole(share: Share, font: Obj, reason: str) -> None:
+    name = name_of(font.get("/BaseFont"))[1:]
+    share.notice("font_kept_whole", f"the font {name} {reason}, so it has other pages' letters too")
 
 
 def _fonts_in(resources: Iterable[Obj]) -> dict[Ref, Obj]:
