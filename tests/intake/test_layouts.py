@@ -70,6 +70,7 @@ def test_notes_below_an_empty_row_are_no_data(tmp_path):
     assert (len(table.rows), skipped(table)) == (2, [(4, 4, "empty"), (5, 6, "notes")])
     assert len(read(workbook_file(tmp_path, [*rows, *notes])).rows) == 4
     assert len(read(workbook_file(tmp_path, [*rows, ["Cy Roe"], [], *notes])).rows) == 5
+    assert len(read(workbook_file(tmp_path, [*rows, [], ["Cy Roe"], ["Acme Ltd."]])).rows) == 4
 
 
 def test_nested_subtotals_are_found_across_batches(tmp_path, monkeypatch):
@@ -213,6 +214,11 @@ def test_a_second_line_in_doubt_is_asked_about(tmp_path, lines):
 def test_a_first_row_with_words_for_numbers_is_data(tmp_path, row, last):
     table = read(text_file(tmp_path, f"name,a,b,{last}\n{row}\nBob,1,2,y\nCy,3,4,z\n"))
     assert table.row_numbers == [2, 3, 4]
+
+
+def test_a_first_record_may_lack_its_first_value_and_have_a_word_for_a_figure(tmp_path):
+    content = "id,task,due\n,Write,ASAP\n2,Call,2026-01-05\n3,Post,2026-01-06\n"
+    assert read(text_file(tmp_path, content)).row_numbers == [2, 3, 4]
 
 
 def merged_file(folder, rows, *ranges):

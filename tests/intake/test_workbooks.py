@@ -42,9 +42,13 @@ def saved(tmp_path_factory):
             [None, "Total", "=SUM(C4:C5)"],
         ],
     )
+    spans = [timedelta(hours=hours) for hours in (30, 0, 1.5, -2)]
+    times = [["span", "at"], *([span, time(0)] for span in spans * 20)]
+    (folder / "times").mkdir()
+    timed = workbook_file(folder / "times", times).rename(folder / "times.xlsx")
     profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
     for kind in ("xls", "ods"):
-        arguments = ["--headless", "--convert-to", kind, "--outdir", folder / "out", source]
+        arguments = ["--headless", "--convert-to", kind, "--outdir", folder / "out", source, timed]
         run_tool("soffice", profile, *arguments)
     return folder / "out"
 
@@ -63,6 +67,12 @@ def test_other_formats_give_the_same_rows_under_any_name(saved, tmp_path, kind):
         [[Decimal("1.234"), "0.25"]],
         [(5, "share", "error_cell")],
     )
+
+
+@pytest.mark.parametrize("name", ["times.xlsx", "out/times.xls", "out/times.ods"])
+def test_a_duration_is_no_time_of_day_in_any_format(saved, name):
+    spans = ["PT30H0M0S", "PT0H0M0S", "PT1H30M0S", "-PT2H0M0S"]
+    assert values(read(saved.parent / name)) == [[span, "00:00:00"] for span in spans * 20]
 
 
 def test_an_ods_cell_is_neither_emptied_nor_rounded(saved, tmp_path):

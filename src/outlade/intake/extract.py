@@ -1,5 +1,6 @@
 """One table out of any spreadsheet: named columns of text, and only the rows that are data."""
 
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -21,6 +22,8 @@ from outlade.intake.second_table import SecondTable
 from outlade.intake.side_tables import lettered
 from outlade.tables.guard import unguard
 from outlade.tables.text import text_buffers
+
+_NAME = re.compile(r"[^\d:*©]+")
 
 
 @dataclass
@@ -197,12 +200,17 @@ def _count_notes(batch: Batch) -> int:
     """Lines of prose that end the sheet, below an empty row, and lack what every other row has."""
     for count in range(1, min(totals.TAIL_ROWS + 1, len(batch) - 1)):
         first, *others = batch.values(len(batch) - count)
-        if any(others) or " " not in (first or ""):
+        if any(others) or not _is_prose(first or ""):
             break
         is_apart = batch.rows[-count] > batch.rows[-count - 1] + 1
         if is_apart and any(cells.text.null_count == count for cells in batch.columns[1:]):
             return count
     return 0
+
+
+def _is_prose(text: str) -> bool:
+    """Several words, and no name such as Ann Lee or Acme Ltd., which is a record with gaps."""
+    return " " in text and not (text.istitle() and _NAME.fullmatch(text))
 
 
 def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:

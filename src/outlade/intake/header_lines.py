@@ -92,7 +92,8 @@ def describes_columns(row: Row, below: Sequence[Row], file: str) -> bool:
         return False
     if not all(map(is_name, filter(None, words))):
         return False
-    if _lacks_first_cell(row, below):
+    # With a word in a column of words, it may well be a record that lacks its first value.
+    if _lacks_first_cell(row, below) and cells.keys() <= figures:
         return True
     if len(words) > 1 and None not in words:
         raise _ambiguous(row, file)

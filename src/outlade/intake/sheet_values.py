@@ -20,6 +20,7 @@ Spelled = tuple[str, Kind]
 _NONE = type(None)
 # Spreadsheets keep 15 digits of what is typed, and put zeros for the rest.
 _FIFTEEN_DIGITS = re.compile("-?[1-9][0-9]{14}0+")
+_ODS_DURATION = re.compile(r"(-?)PT(\d{1,9})H(\d\d?)M(\d\d?(?:\.\d+)?)S")
 
 
 def cells_of(values: Sequence[Any], types: set[type]) -> Cells:
@@ -69,6 +70,9 @@ def corrected(value: Any, stored: Spelled) -> Any:
     text, kind = stored
     if kind is Kind.NO_RESULT:
         return stored
+    if span := _ODS_DURATION.fullmatch(text):
+        hours, minutes, seconds = (float(span[1] + part) for part in span.groups()[1:])
+        return timedelta(hours=hours, minutes=minutes, seconds=round(seconds, 3))
     if isinstance(value, time) and text.startswith("-"):
         return text, Kind.LOST_DATE
     if isinstance(value, int | float) and len(text.lstrip("-0.").replace(".", "")) >= 16:

@@ -1,4 +1,4 @@
-"""What a sheet's XML says of the cells that calamine would pass over or round, and of merged ones.
+"""What a sheet's XML says of the cells that calamine would lose or misread, and of merged ones.
 
 A quick search of the raw bytes comes first, so that an ordinary sheet is parsed only once.
 """
@@ -8,7 +8,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import product, takewhile
 from xml.etree.ElementTree import Element, fromstring, iterparse
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from outlade.intake.cells import Kind, Span
 from outlade.intake.container import Container
+from outlade.intake.limits import COLUMNS
 from outlade.intake.options import column_position
 
 Corrections = dict[tuple[int, int], tuple[str, Kind]]
@@ -31,6 +32,7 @@ _FORMULA_END = rf"(?:</{_TAG}f>|<{_TAG}f(?:\s[^>]*)?/>)\s*"
 _NO_VALUE = rf"</{_TAG}c>|<{_TAG}v\s*/>|<{_TAG}v[^>]*>\s*<"
 _ODS_NO_VALUE = r'formula="[^"]*"(?:\s+table:[\w-]+="[^"]*")*\s*(?:/>|>\s*</)'
 _ODS_MERGED = 'rows-spanned="(?:[2-9]|1[0-9])'
+_ODS_PAST_A_DAY = re.compile("-|PT(?:2[4-9]|[3-9][0-9]|[1-9][0-9]{2})")
 _MERGED = re.compile(rb"mergeCell\s+ref=.([A-Z]+[0-9]+):[A-Z]+([0-9]+)[\"']")
 _REFERENCE = re.compile(r"\$?([A-Za-z]+)\$?([0-9]+)")
 
@@ -56,10 +58,13 @@ def stored_cells(file: Container, sheet: str, *, negatives: bool = False) -> Sto
         return stored
     with zipfile.ZipFile(file.path) as archive:
         if file.format == "ods":
+            styles = _ods_duration_styles(archive)
             pattern = f'{_ODS_NO_VALUE}|{_ODS_MERGED}|:value="(?:{number})'
+            pattern += f'|time-value="(?:{"" if styles else _ODS_PAST_A_DAY.pattern})'
             if any(_occurs(pattern, block) for block in _blocks(archive, "content.xml")):
-                for row, element in _ods_rows(archive, sheet):
+                for row, element, defaults in _ods_rows(archive, sheet):
                     _read_ods_row(row, element, re.compile(number), stored)
+                    stored.corrections.update(_ods_durations(row, element, defaults, styles))
             return stored
         found = _find_sheet(archive, sheet)
         no_value = _NO_VALUE + (rf"|<{_TAG}v>0<" if found.awaits_calculation else "")
@@ -141,26 +146,50 @@ def _position(reference: str | None) -> tuple[int, int] | None:
     return int(parts[2]) - 1, column_position(parts[1])
 
 
-def _ods_rows(archive: zipfile.ZipFile, sheet: str) -> Iterator[tuple[range, Element]]:
-    """Each row's element, with the positions of the rows that it stands for."""
-    row, is_wanted = 0, False
+def _ods_duration_styles(archive: zipfile.ZipFile) -> set[str]:
+    """A time and a duration are one type in ODS. Only a style such as [HH]:MM tells them apart."""
+    styles: list[dict[str, str]] = []
+    for part in {"styles.xml", "content.xml"}.intersection(archive.namelist()):
+        with archive.open(part) as stream:
+            elements = (element for _, element in iterparse(stream, ("start",)))
+            styles += map(_attributes, takewhile(lambda e: not e.tag.endswith("}body"), elements))
+    formats = {s["name"] for s in styles if s.get("truncate-on-overflow") == "false"}
+    own = {s["name"] for s in styles if s.get("data-style-name") in formats}
+    heirs = (s for s in styles if "data-style-name" not in s and s.get("parent-style-name") in own)
+    return own.union(s["name"] for s in heirs)
+
+
+def _ods_rows(
+    archive: zipfile.ZipFile, sheet: str
+) -> Iterator[tuple[range, Element, list[str | None]]]:
+    """The positions of the rows that an element stands for, it, and each column's style."""
+    row, is_wanted, defaults = 0, False, list[str | None]()
     with archive.open("content.xml") as stream:
         for event, element in iterparse(stream, ("start", "end")):
             if event == "start" and element.tag.endswith("}table"):
-                row, is_wanted = 0, _attributes(element).get("name") == sheet
+                row, is_wanted, defaults = 0, _attributes(element).get("name") == sheet, []
+            elif event == "end" and element.tag.endswith("}table-column"):
+                facts = _attributes(element)
+                repeats = min(int(facts.get("number-columns-repeated", 1)), COLUMNS - len(defaults))
+                defaults += [facts.get("default-cell-style-name")] * repeats
             elif event == "end" and element.tag.endswith("}table-row"):
                 repeats = int(_attributes(element).get("number-rows-repeated", 1))
                 if is_wanted:
-                    yield range(row, row + repeats), element
+                    yield range(row, row + repeats), element, defaults
                 row += repeats
                 element.clear()
 
 
-def _read_ods_row(rows: range, element: Element, number: re.Pattern[str], stored: Stored) -> None:
+def _ods_cells(row: Element) -> Iterator[tuple[range, Element, dict[str, str]]]:
     column = 0
-    for cell in element:
+    for cell in row:
         facts = _attributes(cell)
-        columns = range(column, column := column + int(facts.get("number-columns-repeated", 1)))
+        start, column = column, column + int(facts.get("number-columns-repeated", 1))
+        yield range(start, column), cell, facts
+
+
+def _read_ods_row(rows: range, element: Element, number: re.Pattern[str], stored: Stored) -> None:
+    for columns, cell, facts in _ods_cells(element):
         if height := int(facts.get("number-rows-spanned", 0)):
             stored.merged.add(Span(rows.start + 1, rows.start + height, columns.start))
         if "formula" in facts and "value-type" not in facts and not len(cell):
@@ -170,6 +199,17 @@ def _read_ods_row(rows: range, element: Element, number: re.Pattern[str], stored
         else:
             continue
         stored.corrections.update(dict.fromkeys(product(rows, columns), found))
+
+
+def _ods_durations(
+    rows: range, element: Element, defaults: list[str | None], styles: set[str]
+) -> Iterator[tuple[tuple[int, int], tuple[str, Kind]]]:
+    for columns, _, facts in _ods_cells(element):
+        value = facts.get("time-value", "")
+        for column in columns if value else ():
+            style = facts.get("style-name", defaults[column] if column < len(defaults) else None)
+            if style in styles or _ODS_PAST_A_DAY.match(value):
+                yield from (((row, column), (value, Kind.VALUE)) for row in rows)
 
 
 def _attributes(element: Element) -> dict[str, str]:
