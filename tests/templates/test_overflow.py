@@ -69,6 +69,9 @@ def test_unreadable_text_is_found(body, fault):
         f'#set text(font: "Libertinus Serif")\n#image(bytes("{LOGO}"))',
         "#block(clip: true, inset: 2pt)[Inside]\nAfter",
         "#pagebreak()",
+        '#place[Ann Lee]#("_" * 60)',
+        "#place(dy: -1pt)[Ann Lee]#repeat[.]",
+        '#table(columns: (1fr, 1fr), "padded" + "\\u{a0}" * 40, "next")',
     ],
 )
 def test_sound_layouts_and_decoration_pass(body):

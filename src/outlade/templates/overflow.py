@@ -25,7 +25,8 @@ _DECORATION = re.compile(
 _RUN = re.compile(rb"\nq ([-\d. ]++)cm[^\n]*+\nBT((?:[^\n]*+\n)+?)ET\n")
 # A glyph is two bytes, of which the second may be a bare bracket.
 _SHOWN = re.compile(rb"\(((?:(?:\\\d\d\d|\\.|[^)])(?:\\\d\d\d|\\.|.))*+)\)|([-\d.]+)|<(\w*)>")
-_SPACE = re.compile(rb"<(\w{4})> <0020>")
+# Spaces, and the dots and underscores of a line to write on.
+_SPACE = re.compile(rb"<(\w{4})> <00(?:20|A0|2E|5F)>")
 _NESTING = re.compile(rb"^(?:q ([^\n]*)\nh\nW$|q|Q)", re.MULTILINE)
 _NUMBER = re.compile(rb"[-\d.]+")
 
