@@ -2,6 +2,7 @@
 
 import io
 
+import pyarrow as pa
 import pytest
 from pikepdf import Dictionary, Name
 from PIL import Image
@@ -189,6 +190,21 @@ def test_a_number_can_be_read_on_a_black_picture(tmp_path, merge, split):
         corner = page_image(make.bundle(result), 1, 144).convert("L").crop((1050, 1630, 1130, 1650))
         darkest, lightest = corner.getextrema()
         assert darkest < 30 < 140 < lightest < 170
+
+
+def test_two_numbers_on_a_full_report_page_leave_its_text_as_it_was(tmp_path, merge):
+    rows = pa.table({"id": range(100), "note": ["wide" * 25] * 100})
+    report = outlade.export(data=rows, formats="pdf", out=tmp_path / "report").path / "export.pdf"
+    once = make.bundle(merge(report, bates="A"))
+    twice = make.bundle(merge(once, bates="B"))
+    # poppler draws in grey, where a patch over text would make pixels paler.
+    before, after = (
+        run_tool("pdftoppm", "-gray", "-f", 2, "-l", 2, path, text=False)
+        for path in (report, twice)
+    )
+    assert all(new <= old for old, new in zip(before, after, strict=True))
+    first, second = (w for w in page_words(twice)[1].words if w.text in ("A000002", "B000002"))
+    assert first.bottom <= second.top or second.bottom <= first.top
 
 
 def test_footers_are_found_after_a_cover_and_on_a_late_page_of_another_size(tmp_path, merge):

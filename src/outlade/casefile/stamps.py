@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,8 +34,8 @@ _TAG_LENGTH = 8
 _SIZE = 11
 _SIDE_MARGIN = 28
 _EDGE_MARGIN = 18
-# In rows from the usual place: as near the edge as a number can stand.
-_AT_THE_EDGE = -0.9
+# In rows from the usual place: as near the edge as printers reach, and as a number can stand.
+_NEAR_THE_EDGE, _AT_THE_EDGE = -0.4, -0.9
 # On a sheet larger than this, numbers grow with it, so that they can be read when it is fitted.
 _USUAL_SIDE = 850
 # Searching a page takes longer than merging it. This allows for a cover and for odd and even pages.
@@ -50,7 +51,7 @@ class _Place(NamedTuple):
     area: Box
     """All that may change, on the page as it is seen."""
     ink: Box
-    """What the figures cover, in the page's own space."""
+    """The part of it that the figures cover."""
 
 
 class Stamper:
@@ -85,9 +86,9 @@ class Stamper:
                 look = _look_of(share.source.pages[index])
                 searched = finder and clear_pages[look] < _CLEAR_PAGES and finder.on_page(index)
                 with searched or nullcontext(_nowhere) as has_text:
-                    moved = self._stamp_page(share.source, index, record, fonts, has_text)
+                    met_text = self._stamp_page(share.source, index, record, fonts, has_text)
                 # After one page with a footer, every page of that look is searched.
-                clear_pages[look] += -len(share.pages) if moved else 1
+                clear_pages[look] += -len(share.pages) if met_text else 1
 
     def _stamp_page(
         self,
@@ -97,25 +98,29 @@ class Stamper:
         fonts: dict[str, Obj],
         has_text: Callable[[Box], bool],
     ) -> bool:
-        """Says whether a number had to make way for text."""
+        """Says whether there was text in a number's way."""
         page = source.pages[index]
         view, earlier = view_of(page), _earlier_stamps(page, fonts)
-        content, veil, moved = b"", _veil(page), False
+        content, veil, met_text = b"", _veil(page), False
+
+        def is_free(box: Box) -> bool:
+            nonlocal met_text
+            met_text |= (is_taken := has_text(transformed(view.to_page, box)))
+            return not is_taken
+
+        # Browsers and reports have their own footers where a number would go.
+        rows = (earlier, _NEAR_THE_EDGE, earlier + 1, earlier + 2, _AT_THE_EDGE)
         for corner, text in self._texts(record):
-            # Browsers and reports have their own footers where a number would go.
-            for row in (earlier, earlier + 1, earlier + 2, _AT_THE_EDGE):
-                shown, area, ink = _place(self._lines[text], view, corner, row)
-                if not has_text(ink):
-                    break
-                moved = True
-            content += _whiten(area, veil) + shown if veil else shown
+            place = partial(_place, self._lines[text], view, corner)
+            shown, area, _ = next((p for p in map(place, rows) if is_free(p.ink)), place(earlier))
+            content += _whiten(area, veil) + shown if veil and is_free(area) else shown
             source.changed_areas[index].append(transformed(view.to_page, area))
         listed = own_resources(page, "/Font")
         for name, font in fonts.items():
             listed[name] = font
         template = b"/Artifact<</Type/Pagination>>BDC q %b cm %bQ EMC\n"
         draw_over(source, index, template % (spell_matrix(view.to_page), content))
-        return moved
+        return met_text
 
 
 def _look_of(page: Obj) -> bytes:
@@ -162,4 +167,4 @@ def _place(line: Line, view: View, corner: str, row: float) -> _Place:
     y = inset if edge == "bottom" else view.height - inset - size * 0.75
     area = (x - 1, y - size * 0.5, x + width + 1, y + size * 1.2)
     ink = (x - size / 3, y - size * 0.1, x + width + size / 3, y + size * 0.8)
-    return _Place(line.show(x, y, size), area, transformed(view.to_page, ink))
+    return _Place(line.show(x, y, size), area, ink)
