@@ -198,6 +198,8 @@ def test_lists_are_paged_without_gaps(api):
 
     assert [job["id"] for job in pages("/v1/jobs", state="expired")] == made[::-1]
     assert pages("/v1/jobs", state="succeeded") == []
+    for misspelt in ("/v1/jobs?status=failed", f"/v1/audit?job_id={made[0]}"):
+        assert refusal(api.get(misspelt)) == (422, "bad_request")
     assert [event["subject"] for event in pages("/v1/audit")] == [None, *made]
     assert pages(f"/v1/jobs/{made[0]}/files") == api.job(made[0])["files"]
 

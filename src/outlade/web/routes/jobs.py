@@ -11,7 +11,7 @@ from outlade.service.requests import HoldRequest, Id
 from outlade.service.views import File, Job
 from outlade.web.answers import accepted, awaited_job, retry_after
 from outlade.web.calls import CurrentCall, KeyedRoute
-from outlade.web.parameters import Limit, Position
+from outlade.web.parameters import ONLY_ITS_FILTERS, Limit, Position
 
 router = APIRouter(prefix="/v1/jobs", route_class=KeyedRoute, tags=["Jobs"])
 
@@ -25,7 +25,7 @@ async def get_job(call: CurrentCall, job_id: str, response: Response) -> Job:
     return job
 
 
-@router.get("")
+@router.get("", dependencies=ONLY_ITS_FILTERS)
 def list_jobs(
     call: CurrentCall,
     state: jobs.State | None = None,

@@ -10,12 +10,12 @@ from outlade.service.paging import PAGE_SIZE, Page
 from outlade.service.requests import Id
 from outlade.web.calls import CurrentCall, KeyedRoute
 from outlade.web.description import OPEN
-from outlade.web.parameters import Limit
+from outlade.web.parameters import ONLY_ITS_FILTERS, Limit
 
 router = APIRouter(route_class=KeyedRoute)
 
 
-@router.get("/v1/alerts", tags=["Operations"])
+@router.get("/v1/alerts", tags=["Operations"], dependencies=ONLY_ITS_FILTERS)
 def list_alerts(
     call: CurrentCall,
     state: alerts.State = "open",
