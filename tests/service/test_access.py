@@ -89,7 +89,7 @@ def test_an_operator_sees_jobs_but_no_data(api, shared):
     api.download(bundle, "Divorce.pdf")
     approval = {"sha256": bundle["files"][0]["sha256"], "person": "Divorce", "reason": "Divorce"}
     assert api.post(f"/v1/jobs/{bundle['id']}/approvals", json=approval).status_code == 201
-    failed = api.run({"document": document, "pages": ["9"]}, "/v1/splits", "failed")
+    failed = api.run({"document": document, "labels": ["9"]}, "/v1/splits", "failed")
     assert "Divorce" in failed["error"]["message"]
 
     operator = shared.api(shared.server, api.tenant, key=shared.key("operator"))

@@ -39,6 +39,8 @@ def test_a_split_takes_the_pages_of_the_manifest_named_though_the_bundle_was_ame
     assert widths_of(api.download(amended, "bundle.pdf")) == [201, 202, 299, 203, 204, 205]
 
     cut = {"manifest": manifest, "pages": ["2-4"]}
+    past_end = api.post("/v1/splits", json=cut | {"pages": ["2-6"]})
+    assert refusal(past_end) == (422, "no_such_page")
     part = api.run(cut, "/v1/splits")
     assert widths_of(api.download(part, "bundle-001.pdf")) == [202, 203, 204]
     assert shared.verify(api.download(part))["parent"] == manifest
@@ -97,6 +99,7 @@ def test_bad_uploads_and_options_are_refused_at_once_and_leave_nothing(api, shar
     for path, body in [
         ("/v1/splits", {"document": document}),
         ("/v1/splits", {"pages": ["1"]}),
+        ("/v1/splits", {"document": document, "pages": ["1", "1-2"]}),
         ("/v1/merges", {"documents": [{"id": document}], "profile": "../../outlade.toml"}),
     ]:
         assert refusal(api.post(path, json=body))[0] == 422

@@ -1,9 +1,11 @@
 """Splits of an uploaded document, or of a bundle named by its manifest."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from outlade.casefile.origins import choose_file, no_such_page
 from outlade.casefile.request import SplitRule, parse_size
 from outlade.errors import bad_option
 from outlade.progress import Progress
@@ -12,6 +14,7 @@ from outlade.service.admission import Size, admit, earlier_job, open_order
 from outlade.service.attempt import Attempt
 from outlade.service.callers import Caller
 from outlade.service.documents import fetch_document, find_documents
+from outlade.service.history import read_manifest
 from outlade.service.kinds import casefiles
 from outlade.service.requests import SplitRequest
 from outlade.service.runtime import Service
@@ -26,9 +29,12 @@ def plan(service: Service, caller: Caller, request: SplitRequest) -> tuple[list[
     _ = _rule(request), casefiles.check_of(request)
     if request.manifest and not request.document:
         parent = casefiles.find_parent(service, caller, request.manifest, "merge", "split")
+        file = choose_file(read_manifest(service, caller, parent.id)[0].predicate, request.file)
+        _refuse_past_end(request, file["pages"], file["name"])
         return [parent.id], Size(pages=parent.pages, bytes=parent.bytes)
     if request.document and not request.manifest:
         (row,) = find_documents(service, caller, [request.document])
+        _refuse_past_end(request, row.details["pages"], row.details["name"])
         return [row.id], Size(pages=row.details["pages"], bytes=row.size)
     raise bad_option("A split needs exactly one source.", "Give `manifest` or `document`.")
 
@@ -67,6 +73,13 @@ def work(
         file=request.file,
         **casefiles.shared_options(service, request, scratch),
     )
+
+
+def _refuse_past_end(request: SplitRequest, count: int, name: str) -> None:
+    """The job reads the ranges: spelling out 10,000 of them could hold a server up for minutes."""
+    last = max(map(int, re.findall(r"\b\d+", ",".join(request.pages))), default=0)
+    if last > count:
+        raise no_such_page(last, count, name)
 
 
 def _rule(request: SplitRequest) -> SplitRule:
