@@ -27,6 +27,8 @@ def test_refusals_failed_jobs_and_reports_name_fields(api):
     ):
         assert named in found["remedy"]
         assert " --" not in f" {found.get('detail')} {found['remedy']}"
+    unknown = api.post("/v1/merges", json={"documents": [{"id": document}], "profile": "x"})
+    assert unknown.json()["remedy"].endswith("us-efiling.")
     legacy = api.post("/v1/imports", content="name\nRenée Müller\nFrançois\n".encode("cp1252"))
     for notices in (legacy.json()["report"]["notices"], api.job(legacy.json()["id"])["notices"]):
         assert "`encoding`" in str(notices)

@@ -33,4 +33,5 @@ def with_fields(text: str) -> str:
 def remedy_of(error: OutladeError) -> str:
     if error.code in _REMEDIES and re.search(r"[ (]--\w", error.remedy):
         return _REMEDIES[error.code]
-    return with_fields(re.sub(r"Give --\w+, or over HTTP", "Send", error.remedy))
+    remedy = error.remedy.replace(", or name a .toml file of your own", "")
+    return with_fields(re.sub(r"Give --\w+, or over HTTP", "Send", remedy))
