@@ -165,6 +165,12 @@ def test_doctor_names_each_record_that_disagrees(site):
     }
     assert not [key for key in site.stored() if "doctor" in key]
 
+    (store := site.home / "service" / "store").rename(site.home / "away")
+    store.touch()
+    shown = site.run("doctor", "--job", sound, expect=1).stdout
+    assert "could not be checked" in shown
+    assert "unproven" not in shown
+
 
 def test_doctor_names_a_broken_source_store_and_setting(site):
     site.key()

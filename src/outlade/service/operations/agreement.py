@@ -39,7 +39,7 @@ def latest_results(service: Service, count: int) -> list[str]:
 
 
 def disagreements(service: Service, job_id: str) -> list[str] | None:
-    """None if there is no such job."""
+    """None if there is no such job. A store that cannot be read proves nothing, and raises."""
     with service.database.read() as connection:
 
         def own(table: sa.Table) -> Sequence[Row]:
@@ -119,6 +119,8 @@ def _of_bytes(service: Service, job: Row, stored: Sequence[Row]) -> Iterator[str
         for _ in read_stored(service, artifact, sorted(stored, key=lambda file: file.position)):
             pass
     except OutladeError as error:
+        if error.code not in ("stored_file_missing", "stored_file_damaged"):
+            raise
         if kept():  # Or else the sweep took them meanwhile.
             yield f"Its stored bytes are not as published ({error.code})."
 

@@ -57,7 +57,13 @@ def examine_jobs(
 ) -> Iterator[Check]:
     agreed = 0
     for job_id in job_ids:
-        if (found := disagreements(service, job_id)) is None:
+        try:
+            found = disagreements(service, job_id)
+        except OutladeError as error:
+            message = f"It could not be checked. {error.message} ({error.code})"
+            yield Check(f"job {job_id}", "failed", message, error.remedy)
+            continue
+        if found is None:
             if named:
                 raise not_found("job")
         elif found:
