@@ -1,5 +1,6 @@
 """A batch over several workers that die, freeze and drain: real processes and real signals."""
 
+import re
 import signal
 
 import psutil
@@ -72,6 +73,8 @@ def test_chunks_take_turns_and_outlive_workers_that_die_freeze_or_drain(site, ap
 
     killed = site.worker()
     job_id, child = stuck_batch(site, killed, api)
+    in_use = r'outlade_worker_use_ratio{.*workload="chunks"} 0\.[1-9]'
+    wait_for(lambda: re.search(in_use, api.get("/metrics").text), "the chunk's slot")
     api.post(f"/v1/jobs/{job_id}/cancel")
     wait_for(lambda: not child.is_running(), "the child's end")
     assert api.job(job_id)["counts"]["cancelled"] == 18

@@ -13,6 +13,7 @@ from prometheus_client.metrics_core import (
     Metric,
 )
 
+from outlade.service.batches import chunks
 from outlade.service.operations.alerts import IS_OPEN
 from outlade.service.operations.histogram import Histogram
 from outlade.service.operations.measures import RETRY, Bucket, Series, read_measures
@@ -126,10 +127,13 @@ def _workers(service: Service) -> Iterator[Metric]:
     busy = Counter(
         job.lane.queue for job in scene.pending if job.running_since and not job.in_chunks
     )
+    running = Counter(chunk.job_id for chunk in chunks.running_chunks(service))
+    for job in scene.pending:
+        busy[job.lane.region, chunks.QUEUE] += running[job.id]
     use: Samples = {
         (region, workload): min(busy[region, workload] / slots, 1) if slots else 0
         for region, slots in scene.slots.items()
-        for workload in ("small", "large")
+        for workload in ("small", "large", chunks.QUEUE)
     }
     yield _gauge("worker_use_ratio", "Share of the slots in use.", ("region", "workload"), use)
 
