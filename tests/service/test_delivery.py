@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+import time
 from contextlib import closing
 
 from aiosmtpd.controller import Controller
@@ -55,6 +56,17 @@ def test_a_webhook_is_signed_and_retried_under_one_id_and_never_redirected(insta
         assert (event["type"], event["data"]["tenant"]) == ("job.succeeded", desk.tenant)
         assert event["data"]["manifest_sha256"] == job.manifest_sha256
     assert desk.job(job.id).state == "succeeded"
+
+
+def test_a_courier_that_is_closed_has_recorded_the_message_in_flight(embedded):
+    with webhook_receiver(lambda calls: time.sleep(0.3) or (204, {})) as (url, received):
+        embedded.configure({"webhooks": {"app": hook(url)}})
+        desk = Desk(embedded)
+        cancel_job(desk.service, desk.caller, job_id := desk.submit())
+        with closing(Courier(desk.service)) as courier:
+            courier.send_due()
+            wait_for(lambda: received, "the call")
+        assert [sent.state for sent in desk.job(job_id).delivery] == ["delivered"]
 
 
 class Mailbox:

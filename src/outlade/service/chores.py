@@ -22,10 +22,11 @@ def running_chores(service: Service, config: Path | None, workers: list[str]) ->
     """`workers` has the region of each worker to keep running."""
     settings, loops = service.settings, Loops()
     with ExitStack() as stack:
-        supervisor = Supervisor(service, config, workers)
-        stack.callback(supervisor.stop)
+        # Closed last, so that its sends end while the workers drain.
         courier = Courier(service)
         stack.callback(courier.close)
+        supervisor = Supervisor(service, config, workers)
+        stack.callback(supervisor.stop)
         stack.callback(loops.stop)
         loops.every(1, "supervision", supervisor.check)
         loops.every(settings.lease_seconds / CHECKS_PER_LEASE, "lookout", Lookout(service).check)

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from email.message import EmailMessage
 from email.utils import formatdate, parseaddr
-from functools import cached_property
 
 import httpx
 import sqlalchemy as sa
@@ -36,6 +35,11 @@ class _Undelivered(Exception):
         self.final = final
 
 
+def _webhook_client() -> httpx.Client:
+    agent = {"User-Agent": f"outlade/{__version__}"}
+    return httpx.Client(timeout=_TIMEOUT_SECONDS, follow_redirects=False, headers=agent)
+
+
 class Courier:
     def __init__(self, service: Service) -> None:
         self._service = service
@@ -48,8 +52,9 @@ class Courier:
         self._closed = False
 
     def close(self) -> None:
+        """Waits for the sends in flight, which need the database to record how they ended."""
         self._closed = True
-        self._senders.shutdown(wait=False, cancel_futures=True)
+        self._senders.shutdown(cancel_futures=True)
 
     def send_due(self) -> None:
         due = sa.select(outbox).where(outbox.c.due_at <= self._service.clock())
@@ -113,11 +118,6 @@ class Courier:
                 event_type = "undelivered" if failure else "delivered"
                 change.audit(event_type, job.id, None, job.actor, event=delivery.event_id, **sent)
 
-    @cached_property
-    def _http(self) -> httpx.Client:
-        agent = {"User-Agent": f"outlade/{__version__}"}
-        return httpx.Client(timeout=_TIMEOUT_SECONDS, follow_redirects=False, headers=agent)
-
     def _call(self, delivery: Row) -> None:
         """As the Standard Webhooks specification has it."""
         webhook = self._service.config.webhooks.get(delivery.recipient)
@@ -131,7 +131,8 @@ class Courier:
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": signer.sign(delivery.event_id, now, body),
         }
-        with self._http.stream("POST", webhook.url, content=body, headers=headers) as response:
+        client = self._service.once("webhook client", _webhook_client)
+        with client.stream("POST", webhook.url, content=body, headers=headers) as response:
             if not response.is_success:
                 status = response.status_code
                 raise _Undelivered(f"HTTP {status}", final=status == httpx.codes.GONE)
