@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 debian=(chromium default-jre-headless jq libnss3-tools libreoffice-calc mariadb-server openssl
     poppler-utils postgresql prometheus qpdf)
 [ "${1:-}" = bench ] && debian+=(default-jdk-headless libpdfbox2-java time)
-conda=(cosign seaweedfs verapdf)
+conda=(cosign mysql-server seaweedfs verapdf)
 
 as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo --non-interactive "$@"; fi
@@ -29,7 +29,7 @@ install_debian() {
 }
 
 install_conda() {
-    [ -x .tools/bin/cosign ] && [ -x .tools/bin/weed ] && [ -x .tools/bin/verapdf ] && return
+    ls .tools/bin/{cosign,mysqld,weed,verapdf} >/dev/null 2>&1 && return
     command -v micromamba >/dev/null || return 1
     echo "Installing ${conda[*]}"
     micromamba create --yes --quiet --prefix "$PWD/.tools" --channel conda-forge "${conda[@]}"

@@ -60,9 +60,17 @@ def app_source(postgres):
 
 @pytest.fixture(scope="session")
 def mariadb():
-    from tests.support.mariadb import running_mariadb
+    from tests.support.mysql import running_mariadb
 
     with running_mariadb() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysqld():
+    from tests.support.mysql import running_mysql
+
+    with running_mysql() as server:
         yield server
 
 

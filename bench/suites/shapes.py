@@ -12,7 +12,7 @@ from bench.data import outlade_export
 from bench.harness import OUTLADE, Command, Figure, faster, race, time_process
 from bench.suites.report import PEERS, SCRIPTS, typst
 from outlade.pipeline.sample import CONTRACTS_TABLE, contracts
-from tests.support.mariadb import running_mariadb
+from tests.support.mysql import running_mariadb
 from tests.support.packages import package_of
 from tests.support.service import blank_pdf
 

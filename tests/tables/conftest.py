@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.mysql import SERVERS
 from tests.tables.support import mysql_database, postgres_database, sqlite_database
 
 
@@ -13,11 +14,12 @@ def postgresql(postgres_url):
     return postgres_database(postgres_url)
 
 
-@pytest.fixture
-def mysql(mariadb):
-    return mysql_database(mariadb)
+@pytest.fixture(params=SERVERS)
+def mysql(request):
+    return mysql_database(request.getfixturevalue(request.param))
 
 
-@pytest.fixture(params=["sqlite", "postgresql", "mysql"])
+@pytest.fixture(params=["sqlite", "postgresql", *SERVERS])
 def database(request):
-    return request.getfixturevalue(request.param)
+    own = request.getfixturevalue(request.param)
+    return mysql_database(own) if request.param in SERVERS else own

@@ -1,8 +1,10 @@
+from itertools import product
+
 import pytest
 
 import outlade
 from outlade.config.parameters import Untyped
-from tests.support.mariadb import PASSWORD
+from tests.support.mysql import PASSWORD, SERVERS
 from tests.support.refusals import refused
 from tests.tables.support import captured, codes_of, rows_of, types_of
 
@@ -26,6 +28,13 @@ VALUES = [
 ]
 
 
+def numbers(mysql, last):
+    """A table whose column `seq` counts from 1."""
+    mysql.run("create table numbers (seq bigint unsigned primary key)")
+    mysql.insert("numbers", [(number,) for number in range(1, last + 1)])
+    return "numbers"
+
+
 def test_every_type_is_exact(mysql):
     declared, literals, kinds, values = zip(*VALUES, strict=True)
     columns = ", ".join(f"c{number} {kind}" for number, kind in enumerate(declared))
@@ -44,14 +53,14 @@ def test_the_servers_own_settings_change_nothing(mysql):
     odd = "sql_select_limit = 1, group_concat_max_len = 4, sql_mode = 'NO_BACKSLASH_ESCAPES'"
     mysql.run(*(f"set global {setting}" for setting in odd.split(", ")))
     try:
-        query = "select group_concat(:s) as s from seq_1_to_4 group by seq % 2"
+        query = f"select group_concat(:s) as s from {numbers(mysql, 4)} group by seq % 2"
         assert mysql.rows(query, s="a\\'b") == [("a\\'b,a\\'b",)] * 2
     finally:
         mysql.run(*(f"set global {setting.split()[0]} = default" for setting in odd.split(", ")))
 
 
 def test_a_late_value_changes_the_type_of_all(mysql):
-    query = "select cast(seq + 9223372036854772000 as unsigned) as n from seq_1_to_4000"
+    query = f"select seq + 9223372036854772000 as n from {numbers(mysql, 4000)}"
     table = mysql.capture(query)
     assert types_of(table) == ["decimal"]
     assert rows_of(table) == [(str(9223372036854772000 + n),) for n in range(1, 4001)]
@@ -93,7 +102,7 @@ def test_a_connection_that_dies_in_the_middle_is_no_success(mysql, tmp_path):
             killed.extend(mysql.run(others))
             mysql.run(f"kill {killed[0][0]}")
 
-    query = "select seq, repeat('x', 4000) as s from seq_1_to_10000"
+    query = f"select seq, repeat('x', 4000) as s from {numbers(mysql, 10_000)}"
     result = outlade.export(db=mysql.url, query=query, out=tmp_path / "out", progress=kill_once)
     assert len(result.manifest["predicate"]["attempts"]) == 2
     lines = (result.path / "export.csv").read_text().splitlines()[1:]
@@ -106,6 +115,7 @@ def test_a_wrong_password_is_not_repeated(mysql):
     assert "hunter2" not in str(caught.value)
 
 
+@pytest.mark.parametrize("mysql", ["mariadb"], indirect=True)
 @pytest.mark.parametrize("ending", ["", "limit 1"])
 def test_mariadbs_json_is_told_from_its_longtext(mysql, ending):
     mysql.run("create table `a``b` (j json, t longtext)")
@@ -140,10 +150,14 @@ def test_a_long_number_is_compared_with_every_digit(mysql, condition, name):
 def test_a_cut_value_is_noticed_after_many_other_warnings(mysql):
     query = "select concat(seq, 'x') + 0 as n, repeat('x', seq div 999 * 2000000000) as s"
     with refused("value_cut"):
-        mysql.capture(f"{query} from seq_1_to_999")
+        mysql.capture(f"{query} from {numbers(mysql, 999)}")
 
 
-@pytest.mark.parametrize("engine", ["myisam", "aria", "memory"])
+@pytest.mark.parametrize(
+    ("mysql", "engine"),
+    [*product(SERVERS, ["myisam", "memory"]), ("mariadb", "aria")],
+    indirect=["mysql"],
+)
 def test_a_table_outside_the_snapshot_is_read_only_on_its_own(mysql, engine, tmp_path):
     mysql.run(
         f"create table loose (id int) engine = {engine}",

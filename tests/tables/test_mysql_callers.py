@@ -1,7 +1,10 @@
 """In MySQL, a tenant or an actor gets no rows of another whose name only looks the same."""
 
+from itertools import product
+
 import pytest
 
+from tests.support.mysql import SERVERS
 from tests.support.refusals import refused
 from tests.tables.support import captured, rows_of
 
@@ -24,13 +27,46 @@ def test_names_that_the_default_collation_confuses_stay_apart(mysql, comparison,
 
 
 @pytest.mark.parametrize(
-    ("declared", "tenant"),
-    [("bigint", "7000000000000000013"), ("uuid", UUID), ("varbinary(9)", "é"), ("enum('a')", "a")],
+    ("mysql", "declared", "tenant"),
+    [
+        *product(SERVERS, ["bigint"], ["7000000000000000013"]),
+        *product(SERVERS, ["varbinary(9)"], ["é"]),
+        ("mariadb", "uuid", UUID),
+    ],
+    indirect=["mysql"],
 )
 def test_a_column_of_another_type_still_matches(mysql, declared, tenant):
     mysql.run(f"create table t (id int, who {declared})", f"insert into t values (1, '{tenant}')")
     query = "select id from t where who = :tenant"
     assert rows_of(captured(db=mysql.url, query=query, tenant=tenant)) == [(1,)]
+
+
+@pytest.mark.parametrize("kind", ["varchar(9)", "enum('acme', 'beta')", "set('acme', 'beta')"])
+@pytest.mark.parametrize(
+    "condition",
+    ["who = :tenant", "id > 0 and (:tenant = t.`who`)", "who in (:tenant)", "who <=> :tenant"],
+)
+def test_an_index_gives_nothing_of_another_tenant(mysql, kind, condition):
+    mysql.run(
+        f"create table t (id int, who {kind} collate utf8mb4_general_ci, index (who, id))",
+        "insert into t values (1, 'acme'), (2, 'beta')",
+    )
+    query = f"select id from t where {condition} order by id"
+    names = ["acme", "ACME", "acme ", "2", "acme,other"]
+    assert [mysql.rows(query, tenant=name) for name in names] == [[(1,)], [], [], [], []]
+    query = f"select max(id) from t where {condition}"
+    assert [mysql.rows(query, tenant=name)[0][0] for name in names] == [1, None, None, None, None]
+
+
+@pytest.mark.parametrize(
+    ("condition", "ids"),
+    [("not who = :tenant", [2]), ("id = 2 or who = :tenant", [1, 2]), ("who = :tenant = 0", [2])],
+)
+def test_a_condition_on_the_tenant_keeps_its_meaning(mysql, condition, ids):
+    mysql.run("create table t (id int, who text)")
+    mysql.insert("t", [(1, "acme"), (2, "beta"), (3, None)])
+    rows = mysql.rows(f"select id from t where {condition} order by id", tenant="acme")
+    assert rows == [(number,) for number in ids]
 
 
 def test_a_query_can_still_ignore_case(mysql):

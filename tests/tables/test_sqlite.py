@@ -105,7 +105,12 @@ def test_a_timestamp_parameter_compares_instants_however_they_are_spelled(sqlite
 
 @pytest.mark.parametrize(
     "condition",
-    ["at < :noon", 'id > 0 and t."at" >= :noon', "(at between :noon and '3')", "not at > :noon"],
+    [
+        *("at < :noon", 'id > 0 and t."at" >= :noon', "(at between :noon and '3')"),
+        *("not at > :noon", "at not between :noon and '3'", ":noon > at", ":noon <= t.at limit 5"),
+        *("coalesce(at, 0) / 1.5 < :noon", "id group by id having :noon > max(at)"),
+        *("(select min(at) from t where id > 1) < :noon", "at /* s */ -- s\n < :noon || ''"),
+    ],
 )
 @pytest.mark.parametrize(
     "noon", [datetime(2026, 3, 1, 12, tzinfo=UTC), date(2026, 3, 1), Untyped("2026-03-01")]
@@ -116,6 +121,7 @@ def test_a_time_beside_unix_seconds_is_refused(sqlite, condition, noon):
     with refused("bad_parameter", ":noon"):
         sqlite.capture(f"select id from t where {condition}", params={"noon": noon})
     assert sqlite.rows("select id from t where at < unixepoch(:noon)", noon=noon) == [(2,)]
+    assert sqlite.rows("select id from t where :noon > date(at, 'auto')", noon=noon) == [(2,)]
     spelled = "select id, datetime(at, 'unixepoch') as at from t"
     assert sqlite.rows(f"select id from ({spelled}) where at < :noon", noon=noon) == [(2,)]
 

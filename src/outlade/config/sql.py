@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Literal
 
+from outlade.config.comparisons import Comparison, comparison_at
 from outlade.errors import InputError
 
 Dialect = Literal["postgresql", "mysql", "sqlite"]
@@ -33,11 +34,6 @@ _COMMENT = {
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 # Taken for a file's path, it would be repeated with its password. C:\a@b.db is a path.
 _MISTYPED_URL = re.compile(r"(?i)password\s*=|(?<!^[a-z]):.*@|^[a-z]:(?![\\/]).*@")
-_NAME = r"(?:[^\W\d]\w*|`[^`]+`|\[[^\]]+\])"
-_COMPARED = re.compile(
-    rf"(?i)(?:\b(?:where|and|or|not|on|having|when)|[(,]) ({_NAME}(?: \. {_NAME})*)"
-    r" (?:[<>=!]+|(?:not )?between)$"
-)
 _READS = ("select", "with", "values", "table", "(")
 
 
@@ -48,8 +44,7 @@ class Placeholder:
     """Set for `in :ids` and `in (:ids)`, whose keywords and brackets the placeholder stands for."""
     follows: tuple[str, ...]
     """The two tokens before it, in lower case."""
-    column: str | None
-    """What it is compared with, if that is a bare name before it, as in `c.day < :cutoff`."""
+    comparison: Comparison | None
 
 
 def dialect_of(url: str) -> Dialect:
@@ -81,6 +76,8 @@ def split_query(sql: str, dialect: Dialect) -> tuple[str | Placeholder, ...]:
         code.pop()
     words = [tokens[index][1].lower() for index in code]
     _refuse_unless_one_read(words, sql)
+    gaps = {index for index, (kind, _) in enumerate(tokens) if kind == "gap"}
+    spaced = [tokens[index][1] + " " * (index + 1 in gaps) for index in code]
     pieces: list[str | Placeholder] = []
     copied = 0
     for at, index in enumerate(code):
@@ -89,8 +86,8 @@ def split_query(sql: str, dialect: Dialect) -> tuple[str | Placeholder, ...]:
             first, last, membership = _extent(words, at)
             pieces.append("".join(text for _, text in tokens[copied : code[first]]))
             follows = tuple(words[max(at - 2, 0) : at])
-            column = _compared_column([tokens[own][1] for own in code[max(at - 8, 0) : at]])
-            pieces.append(Placeholder(text[1:], membership, follows, column))
+            compared = comparison_at(spaced, first, last)
+            pieces.append(Placeholder(text[1:], membership, follows, compared))
             copied = code[last] + 1
     return (*pieces, "".join(text for _, text in tokens[copied : code[-1] + 1]))
 
@@ -137,11 +134,6 @@ def _extent(words: list[str], at: int) -> tuple[int, int, Literal["in", "not in"
     if words[keyword - 1] == "not":
         return keyword - 1, at + bracketed, "not in"
     return keyword, at + bracketed, "in"
-
-
-def _compared_column(before: list[str]) -> str | None:
-    found = _COMPARED.search(" ".join(before))
-    return found[1] if found else None
 
 
 def _tokens(sql: str, dialect: Dialect) -> Iterator[tuple[str, str]]:

@@ -9,6 +9,7 @@ from itertools import count
 
 from pymysql.converters import escape_string
 
+from outlade.config.comparisons import Comparison
 from outlade.config.parameters import CALLER_PARAMETERS, Untyped, parameter_json, parameter_text
 from outlade.config.sql import Placeholder
 from outlade.errors import InputError
@@ -16,6 +17,7 @@ from outlade.tables.sources.base import Query, listed
 
 _NUMBER = re.compile(r"[+-]?[0-9]{1,35}(\.[0-9]{1,30})?")
 _FLOAT_DIGITS = 15
+_NOTHING = "select null from dual where false"
 _FLAWED = "0 outlade"
 _WANTS_NUMBER = re.compile(f"(?i)(double|decimal|integer) value: '{_FLAWED}'")
 _MISREAD = re.compile(r"(?is)(?:truncated )?incorrect (\w+) value: '(.*)")
@@ -49,10 +51,12 @@ def bound(query: Query, exact_collation: str, warnings_of: WarningsOf) -> str:
             elif doubt := next((item for item in items if _is_doubtful(item, is_caller)), None):
                 doubtful[place] = placeholder.name, doubt
                 items = [_FLAWED if place == flawed and item is doubt else item for item in items]
-            literals = ", ".join(_literal(item, collation * is_caller) for item in items)
-            if not placeholder.membership:
-                return literals
-            return f"{placeholder.membership} ({literals or 'select null from dual where false'})"
+            written = literals = ", ".join(_literal(item, collation * is_caller) for item in items)
+            if placeholder.membership:
+                written = f"{placeholder.membership} ({literals or _NOTHING})"
+            if is_caller and collation and len(items) == 1 and items[0] is not None:
+                return _checked_again(written, literals, placeholder.comparison)
+            return written
 
         return query.bound("mysql", write)
 
@@ -76,6 +80,15 @@ def refuse_misread(query: Query, warnings: Iterable[str]) -> None:
         starts = tuple(found[0] for item in items if (found := _REPEATED.match(f"{item}'")))
         if kind := next((kind for kind, shown in misread if shown.startswith(starts)), None):
             raise _misread(name, f"{kind.lower()} value")
+
+
+def _checked_again(written: str, literal: str, compared: Comparison | None) -> str:
+    """The server may settle `=` by an index alone, in the column's collation: for `max()`, and for
+    an enum, whose second member it also finds under `2`. It tests each row against `nullif`."""
+    if not compared or not compared.is_lookup:
+        return written
+    again = f"nullif({compared.operand}, {literal}) is null"
+    return f"{again} and {written}" if compared.is_on_left else f"{written} and {again}"
 
 
 def _misread(name: str, kind: str) -> InputError:

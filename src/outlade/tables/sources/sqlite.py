@@ -115,12 +115,12 @@ class SqliteSession:
     def _refuse_days_beside_numbers(self, query: Query) -> None:
         """SQLite puts every number before every text, so the comparison would filter nothing."""
         for piece in split_query(query.sql, "sqlite"):
-            if isinstance(piece, str) or not piece.column or not _is_day(query.values[piece.name]):
+            if isinstance(piece, str) or not _is_day(query.values[piece.name]):
                 continue
-            if isinstance(self._first_compared(query, piece), int | float):
+            if piece.comparison and isinstance(self._first_compared(query, piece), int | float):
                 raise InputError(
                     "bad_parameter",
-                    f"The query compares :{piece.name}, a date or time, with a column of numbers.",
+                    f"The query compares :{piece.name}, a date or time, with numbers.",
                     f"If they are Unix times in seconds, write unixepoch(:{piece.name}).",
                 )
 
@@ -134,9 +134,10 @@ class SqliteSession:
             raise StopIteration
 
         def write(place: Placeholder, value: object) -> str:
-            if place != placeholder:
+            if place != placeholder or not place.comparison:
                 return _mark(place, value, values)
-            return f"iif({place.column} is null, null, outlade_meet({place.column}))"
+            operand = place.comparison.operand
+            return f"iif(({operand}) is null, null, outlade_meet({operand}))"
 
         self._connection.create_function("outlade_meet", 1, meet)
         with self._errors():
