@@ -56,6 +56,19 @@ def test_a_row_with_no_name_may_equal_a_sum_by_chance(tmp_path, rows):
     assert (len(table.rows), faults(table)) == (len(rows.split()), [])
 
 
+def test_one_small_sum_with_no_name_amid_the_rows_is_left_to_the_user(tmp_path):
+    path = text_file(tmp_path, "name,qty\na,1\nb,2\nc,3\n,6\nd,4\n")
+    assert (faults(read(path)), skipped(read(path))) == ([(5, None, "doubtful_totals")], [])
+    assert read(path, totals="keep").row_numbers == [2, 3, 4, 5, 6]
+    assert read(path, totals="skip").row_numbers == [2, 3, 4, 6]
+
+
+@pytest.mark.parametrize("rows", ["a,1 b,2 c,3 ,6", "a,10.25 b,2 c,3 ,15.25 d,4"])
+def test_a_sum_with_no_name_is_believed_at_the_end_or_by_its_digits(tmp_path, rows):
+    table = read(text_file(tmp_path, "\n".join(["name,qty", *rows.split()])))
+    assert (faults(table), skipped(table)) == ([], [(5, 5, "totals")])
+
+
 @pytest.mark.parametrize(
     "last", [[None, 4, 6], ["All", 4, 6], [None, "=SUM(B2:B3)", "=SUM(C2:C3)"]]
 )
@@ -207,6 +220,13 @@ def test_a_second_line_in_doubt_is_asked_about(tmp_path, lines):
     assert read(path, first_row=2).row_numbers == [2, 3, 4]
     assert read(path, first_row=3).row_numbers == [3, 4]
     assert read(path, first_row=3).columns[-1] in ("age", "Name last")
+
+
+def test_a_record_with_words_for_two_like_columns_is_never_taken_for_a_header(tmp_path):
+    path = text_file(tmp_path, "name,phone,phone\nAnn,home,work\nBob,5550101,5550102\nCy,1,2\n")
+    assert "--first-row 2" in refusal("ambiguous_header", path)
+    assert values(read(path, first_row=2))[0] == ["Ann", "home", "work"]
+    assert read(path, first_row=3).columns[1:] == ("phone home", "phone work")
 
 
 @pytest.mark.parametrize("row", ["Ann,absent,absent,x", "Ann,n/a,unknown,x", "Ann,absent,3,x"])

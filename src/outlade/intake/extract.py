@@ -24,6 +24,11 @@ from outlade.tables.guard import unguard
 from outlade.tables.text import text_buffers
 
 _NAME = re.compile(r"[^\d:*©]+")
+_NO_SUM = "looks like a total, but is not the sum of the rows above"
+_DOUBTS = {
+    totals.Verdict.DOUBTFUL: _NO_SUM,
+    totals.Verdict.MAYBE_BY_CHANCE: "has no label and equals the sum above, perhaps by chance",
+}
 
 
 @dataclass
@@ -181,16 +186,17 @@ class Extract:
         return totals.judge(rows, self.rows())
 
     def _without_totals(self, batch: Batch, verdicts: dict[int, totals.Verdict]) -> Batch:
-        doubt = "looks like a total, but is not the sum of the rows above"
         skipped = []
         for row in batch.rows[batch.among(verdicts)].tolist():
             if verdicts[row] is totals.Verdict.TOTALS:
                 skipped.append(row)
-            elif verdicts[row] is totals.Verdict.DOUBTFUL:
-                reason = f"{doubt}; use --totals skip or --totals keep"
+            elif verdicts[row] in _DOUBTS:
+                reason = f"{_DOUBTS[verdicts[row]]}; use --totals skip or --totals keep"
                 self.doubted[row] = Problem(row, None, None, "doubtful_totals", reason)
             elif verdicts[row] is totals.Verdict.LABELLED:
-                message = f"Row {row} {doubt}, so it was read as data. --totals skip leaves it out."
+                message = (
+                    f"Row {row} {_NO_SUM}, so it was read as data. --totals skip leaves it out."
+                )
                 self.report.note_once("totals_kept", "first", message)
         self.report.skip(skipped, "totals")
         return batch.select(~batch.among(skipped)) if skipped else batch

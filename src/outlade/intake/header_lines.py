@@ -81,7 +81,13 @@ def is_second_line(header: Row, row: Row, below: Sequence[Row], file: str) -> bo
         return False
     if has_gap and not figures & needed:
         raise _ambiguous(row, file)
-    return bool(figures & needed) and len(figures) + has_gap > 1
+    if not figures & needed or len(figures) + has_gap < 2:
+        return False
+    # Ann below `name` is what a record has, even if words stand in for its figures.
+    names = filled(header)
+    if any(text != names.get(n) for n, text in cells.items() if n not in figures | needed):
+        raise _ambiguous(row, file)
+    return True
 
 
 def describes_columns(row: Row, below: Sequence[Row], file: str) -> bool:

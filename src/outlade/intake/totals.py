@@ -36,6 +36,7 @@ _GROUPS_KEPT = 1_000
 _SUM_FORMULA = re.compile(r"=\s*(SUM|SUBTOTAL)\(", re.IGNORECASE)
 _MARKS = ("point", "comma")
 _BARE_ROWS_TRIED = 32
+_DIGITS_BY_CHANCE = 3
 
 
 class Verdict(Enum):
@@ -45,6 +46,8 @@ class Verdict(Enum):
     """It has the label and does not add up, but is as complete as the rows above."""
     DOUBTFUL = auto()
     """It has the label and the gaps of a totals row, but does not add up."""
+    MAYBE_BY_CHANCE = auto()
+    """It adds up, but nothing else speaks for it."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Candidate:
     """Its formula, or the caller, says that it is a total."""
     may_be_value: bool
     """Its label, such as "North Total", could as well be a value."""
+    is_last: bool
 
 
 def bare_rows(batch: Batch) -> Mask:
@@ -117,7 +121,9 @@ def _candidate(
     gaps = [column for column, text in enumerate(values) if not text]
     has_sum = is_sum and (is_labelled or may_be_value or is_bare)
     number = int(batch.rows[position])
-    return Candidate(number, is_labelled or is_bare, is_bare, figures, gaps, has_sum, may_be_value)
+    is_last = is_near_end and position == len(batch) - 1
+    is_labelled |= is_bare
+    return Candidate(number, is_labelled, is_bare, figures, gaps, has_sum, may_be_value, is_last)
 
 
 def _names_group(label: str, batch: Batch, position: int) -> bool:
@@ -146,7 +152,16 @@ def bare_rows_add_up(rows: Iterable[Candidate], batches: Iterable[Batch]) -> boo
 
 
 def judge(rows: Sequence[Candidate], batches: Iterable[Batch]) -> dict[int, Verdict]:
-    return {row.row: verdict for row, verdict, _ in _judged(rows, batches)}
+    verdicts = {row.row: verdict for row, verdict, _ in _judged(rows, batches)}
+    match [row for row in rows if verdicts[row.row] is Verdict.TOTALS]:
+        case [row] if row.is_bare and not (row.is_certain or row.is_last) and _is_small(row):
+            verdicts[row.row] = Verdict.MAYBE_BY_CHANCE
+    return verdicts
+
+
+def _is_small(row: Candidate) -> bool:
+    figures = (Decimal(next(iter(readings.values()))) for readings in row.figures.values())
+    return sum(len(own.normalize().as_tuple().digits) for own in figures) <= _DIGITS_BY_CHANCE
 
 
 def _judged(
