@@ -39,7 +39,7 @@ def busy(request, tmp_path_factory):
         site.apis = apis = [site.api(server, tenant) for server in site.servers]
         site.inline = [api.post("/v1/exports", json=CSV).headers["Outlade-Job"] for api in apis]
         site.jobs = [api.submit(CSV) for api in apis for _ in range(4)]
-        failing = apis[0].submit({**CSV, "columns": ["no_such_column"]})
+        failing = apis[0].submit({**CSV, "datasets": ["broken"]})
         apis[0].finished(failing, "failed")
         apis[0].post(f"/v1/jobs/{failing}/retry").raise_for_status()
         apis[0].until(failing, lambda job: job["state"] == "failed" and job["attempts"][1:])

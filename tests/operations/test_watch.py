@@ -180,7 +180,8 @@ def test_undoing_a_throttle_leaves_the_limits_as_they_were(site, own_backlog):
 def test_a_callers_bad_input_pages_nobody_but_exhausted_retries_do(either):
     either.configure(max_attempts=2)
     desk, watches = Desk(either), watching(either)
-    assert desk.attempt(desk.submit(columns=["no_such_column"])).state == "failed"
+    too_wide = {"datasets": ["series"], "formats": ["xlsx"], "params": {"rows": 1, "width": 40_000}}
+    assert desk.attempt(desk.submit(**too_wide)).state == "failed"
     assert after(either, watches, 1) == []
 
     job = desk.submit()

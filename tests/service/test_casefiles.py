@@ -41,6 +41,7 @@ def test_a_split_takes_the_pages_of_the_manifest_named_though_the_bundle_was_ame
     cut = {"manifest": manifest, "pages": ["2-4"]}
     past_end = api.post("/v1/splits", json=cut | {"pages": ["2-6"]})
     assert refusal(past_end) == (422, "no_such_page")
+    assert refusal(api.post("/v1/splits", json=cut | {"pages": ["3-2"]})) == (422, "bad_range")
     part = api.run(cut, "/v1/splits")
     assert widths_of(api.download(part, "bundle-001.pdf")) == [202, 203, 204]
     assert shared.verify(api.download(part))["parent"] == manifest

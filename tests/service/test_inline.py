@@ -137,6 +137,8 @@ def test_concurrent_repeats_of_an_inline_export_get_one_job_and_the_same_bytes(
     ("body", "expected"),
     [
         ({"datasets": ["nothing"]}, (422, "unknown_dataset")),
+        ({**CONTRACTS, "columns": ["singer"]}, (422, "unknown_column")),
+        ({**CONTRACTS, "columns": ["singer"], "formats": ["pdf"]}, (422, "unknown_column")),
         ({**CONTRACTS, "formats": ["doc"]}, (422, "unknown_format")),
         ({**CONTRACTS, "params": {"tenant": "other"}}, (422, "unknown_parameter")),
         ({**CONTRACTS, "query": "select 1"}, (422, "bad_request")),

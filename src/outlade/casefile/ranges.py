@@ -11,8 +11,12 @@ _POSITIONS = re.compile(rf"\s*(\d{{1,9}})\s*(?:({_DASH.pattern})\s*(\d{{1,9}}|en
 
 
 def by_position(text: str, count: int, name: str) -> list[int]:
-    """The indexes for "10-12", "10", "10-" or "1,4-6"."""
-    indexes: set[int] = set()
+    return sorted(set().union(*position_spans(text, count, name)))
+
+
+def position_spans(text: str, count: int, name: str) -> list[range]:
+    """The indexes for "10-12", "10", "10-" or "1,4-6", which it checks but does not spell out."""
+    spans = []
     for piece in text.split(","):
         if not (match := _POSITIONS.fullmatch(piece)):
             raise _bad_range(text, "is not a range of pages")
@@ -21,8 +25,8 @@ def by_position(text: str, count: int, name: str) -> list[int]:
         for page in (first, last):
             if not 1 <= page <= count:
                 raise no_such_page(page, count, name)
-        indexes.update(_span(text, first - 1, last - 1))
-    return sorted(indexes)
+        spans.append(_span(text, first - 1, last - 1))
+    return spans
 
 
 def by_label(text: str, finder: LabelFinder, name: str) -> list[int]:

@@ -54,6 +54,17 @@ class ExportPlan:
             _require_within(tables, limits.max_bytes)
         return ExportCapture(tables, work.formats, work.options, asked)
 
+    def check_columns(self) -> None:
+        """So that a misspelt name is refused in the request, and not by a job that fails later."""
+        rows, seconds = self.work.rows, self.service.settings.estimate_seconds
+        if self.snapshot or not any(table.query.columns for table in rows.selections):
+            return
+        try:
+            rows.capture(None, limits=Limits(first_rows=0, seconds=seconds, attempts=1))
+        except OutladeError as error:
+            if error.code == "unknown_column":
+                raise
+
     def size(self, widths: Widths) -> Size:
         rows = self.work.rows
         if self.snapshot:
@@ -82,6 +93,7 @@ def plan(service: Service, caller: Caller, request: ExportRequest) -> ExportPlan
 
 def estimate(service: Service, caller: Caller, request: ExportRequest) -> Estimate:
     planned = plan(service, caller, request)
+    planned.check_columns()
     widths = Widths(service, caller.own_tenant().id, planned.work)
     size = planned.size(widths)
     most = most_rows_inline(service.settings, planned.work, widths)
@@ -112,6 +124,7 @@ def submit(
     most = -1 if as_job else most_rows_inline(service.settings, planned.work, widths)
     if most >= 0 and (answer := inline.try_answer(order, planned, widths, most)):
         return answer
+    planned.check_columns()
     formats = list(planned.work.formats)
     return admit(service, order, formats, planned.size(widths), snapshot_id=request.snapshot)
 

@@ -1,11 +1,11 @@
 """Splits of an uploaded document, or of a bundle named by its manifest."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from outlade.casefile.origins import choose_file, no_such_page
+from outlade.casefile.origins import choose_file
+from outlade.casefile.ranges import position_spans
 from outlade.casefile.request import SplitRule, parse_size
 from outlade.errors import bad_option
 from outlade.progress import Progress
@@ -30,11 +30,11 @@ def plan(service: Service, caller: Caller, request: SplitRequest) -> tuple[list[
     if request.manifest and not request.document:
         parent = casefiles.find_parent(service, caller, request.manifest, "merge", "split")
         file = choose_file(read_manifest(service, caller, parent.id)[0].predicate, request.file)
-        _refuse_past_end(request, file["pages"], file["name"])
+        _check_positions(request, file["pages"], file["name"])
         return [parent.id], Size(pages=parent.pages, bytes=parent.bytes)
     if request.document and not request.manifest:
         (row,) = find_documents(service, caller, [request.document])
-        _refuse_past_end(request, row.details["pages"], row.details["name"])
+        _check_positions(request, row.details["pages"], row.details["name"])
         return [row.id], Size(pages=row.details["pages"], bytes=row.size)
     raise bad_option("A split needs exactly one source.", "Give `manifest` or `document`.")
 
@@ -75,11 +75,9 @@ def work(
     )
 
 
-def _refuse_past_end(request: SplitRequest, count: int, name: str) -> None:
-    """The job reads the ranges: spelling out 10,000 of them could hold a server up for minutes."""
-    last = max(map(int, re.findall(r"\b\d+", ",".join(request.pages))), default=0)
-    if last > count:
-        raise no_such_page(last, count, name)
+def _check_positions(request: SplitRequest, count: int, name: str) -> None:
+    for text in request.pages:
+        position_spans(text, count, name)
 
 
 def _rule(request: SplitRequest) -> SplitRule:
