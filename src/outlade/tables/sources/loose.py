@@ -95,6 +95,10 @@ class _Guess:
         yield from pa.Table.from_arrays(arrays, schema=self._schema).to_batches()
 
     def _convert(self, cells: Cells, remaining: list[Candidate]) -> pa.Array:
+        values = cells.values
+        # Wide tables have many unused columns, and every type holds nulls.
+        if values and values[0] is values[-1] is None and values.count(None) == len(values):
+            return pa.nulls(len(values), remaining[0].column.storage)
         while (array := remaining[0].convert(cells)) is None:
             del remaining[0]
             self._schema = None
