@@ -193,6 +193,12 @@ def test_a_header_of_two_lines_is_joined(tmp_path, header):
     assert (values(typed), faults(typed)) == ([["Ann", 3], ["Bob", 7]], [])
 
 
+def test_a_group_of_a_header_may_stand_above_words(tmp_path):
+    content = "No,Name,,Sales,\n,First,Last,net,gross\n1,Ann,Lee,1,2\n2,Bob,Ray,3,4\n"
+    columns = read(text_file(tmp_path, content)).columns
+    assert columns == ("No", "Name First", "Name Last", "Sales net", "Sales gross")
+
+
 @pytest.mark.parametrize("first", ["Ann,", "Ann,-"])
 def test_a_first_row_with_a_gap_is_no_line_of_a_schemas_header(tmp_path, first):
     path = text_file(tmp_path, f"name, city\n{first}\nBob,Oslo\n")

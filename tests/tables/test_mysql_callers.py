@@ -44,14 +44,17 @@ def test_a_column_of_another_type_still_matches(mysql, declared, tenant):
 @pytest.mark.parametrize("kind", ["varchar(9)", "enum('acme', 'beta')", "set('acme', 'beta')"])
 @pytest.mark.parametrize(
     "condition",
-    ["who = :tenant", "id > 0 and (:tenant = t.`who`)", "who in (:tenant)", "who <=> :tenant"],
+    [
+        *("who = :tenant", "id > 0 and (:tenant = t.`who`)", "who in (:tenant)"),
+        *("who <=> :tenant", "true && who = :tenant lock in share mode"),
+    ],
 )
 def test_an_index_gives_nothing_of_another_tenant(mysql, kind, condition):
     mysql.run(
         f"create table t (id int, who {kind} collate utf8mb4_general_ci, index (who, id))",
         "insert into t values (1, 'acme'), (2, 'beta')",
     )
-    query = f"select id from t where {condition} order by id"
+    query = f"select id from t where {condition}"
     names = ["acme", "ACME", "acme ", "2", "acme,other"]
     assert [mysql.rows(query, tenant=name) for name in names] == [[(1,)], [], [], [], []]
     query = f"select max(id) from t where {condition}"

@@ -110,6 +110,7 @@ def test_a_timestamp_parameter_compares_instants_however_they_are_spelled(sqlite
         *("not at > :noon", "at not between :noon and '3'", ":noon > at", ":noon <= t.at limit 5"),
         *("coalesce(at, 0) / 1.5 < :noon", "id group by id having :noon > max(at)"),
         *("(select min(at) from t where id > 1) < :noon", "at /* s */ -- s\n < :noon || ''"),
+        "at between 0 and :noon",
     ],
 )
 @pytest.mark.parametrize(
@@ -124,6 +125,13 @@ def test_a_time_beside_unix_seconds_is_refused(sqlite, condition, noon):
     assert sqlite.rows("select id from t where :noon > date(at, 'auto')", noon=noon) == [(2,)]
     spelled = "select id, datetime(at, 'unixepoch') as at from t"
     assert sqlite.rows(f"select id from ({spelled}) where at < :noon", noon=noon) == [(2,)]
+
+
+def test_zero_may_stand_in_for_a_missing_day(sqlite):
+    sqlite.run("create table t (id integer, day text)")
+    sqlite.insert("t", [(1, None), (2, "2026-01-05"), (3, "2026-09-05")])
+    query = "select id from t where coalesce(day, 0) < :day"
+    assert sqlite.rows(query, day=date(2026, 3, 1)) == [(1,), (2,)]
 
 
 def test_paths(sqlite, tmp_path):

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 _EQUALITIES = {"=", "<=>", "in"}
 _OPERATORS = {"=", "<=>", "==", "<>", "!=", "<", "<=", ">", ">=", "between"}
-_STARTS_CONDITION = {"where", "on", "having", "and", "or", "("}
+_STARTS_CONDITION = {"where", "on", "having", "and", "&&", "or", "("}
 _ENDS_OPERAND = {
-    *("", ",", "select", "as", "from", "where", "on", "having", "and", "or", "not"),
+    *("", ",", "select", "as", "from", "where", "on", "having", "and", "&&", "or", "not"),
     *("when", "then", "else", "join", "inner", "cross", "left", "right", "natural"),
     *("group", "window", "order", "limit", "union", "except", "intersect"),
+    *("straight_join", "lock", "for"),
 }
 _NAME = r"(?:[^\W\d][\w$]*|`[^`]+`|\[[^\]]+\])"
 _COLUMN = re.compile(rf"{_NAME}(?: ?\. ?{_NAME})*")
@@ -37,6 +38,8 @@ def comparison_at(tokens: Sequence[str], first: int, last: int) -> Comparison | 
         operator, step = first, -1
     elif words[first - 1] in _OPERATORS:
         operator, step = first - 1, -1
+    elif first > 3 and (words[first - 3], words[first - 1]) == ("between", "and"):
+        operator, step = first - 3, -1
     elif words[last + 1] in _OPERATORS:
         operator, step = last + 1, 1
     else:

@@ -153,7 +153,7 @@ def _token_pattern(dialect: Dialect) -> re.Pattern[str]:
     return re.compile(
         rf"(?P<gap>\s+|{_COMMENT[dialect]})"
         r"|(?P<placeholder>(?<![\w:]):[^\W\d]\w*)"
-        rf"|(?P<code>{_QUOTED[dialect]}|\w[\w$]*|[<>=!]+|.)",
+        rf"|(?P<code>{_QUOTED[dialect]}|\w[\w$]*|[<>=!]+|&&|.)",
         re.DOTALL,
     )
 

@@ -85,7 +85,8 @@ def is_second_line(header: Row, row: Row, below: Sequence[Row], file: str) -> bo
         return False
     # Ann below `name` is what a record has, even if words stand in for its figures.
     names = filled(header)
-    if any(text != names.get(n) for n, text in cells.items() if n not in figures | needed):
+    grouped = needed | {n - 1 for n in needed if n not in names}
+    if any(text != names.get(n) for n, text in cells.items() if n not in figures | grouped):
         raise _ambiguous(row, file)
     return True
 

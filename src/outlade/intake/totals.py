@@ -36,7 +36,7 @@ _GROUPS_KEPT = 1_000
 _SUM_FORMULA = re.compile(r"=\s*(SUM|SUBTOTAL)\(", re.IGNORECASE)
 _MARKS = ("point", "comma")
 _BARE_ROWS_TRIED = 32
-_DIGITS_BY_CHANCE = 3
+_DIGITS_BY_CHANCE = 2
 
 
 class Verdict(Enum):

@@ -137,7 +137,8 @@ class SqliteSession:
             if place != placeholder or not place.comparison:
                 return _mark(place, value, values)
             operand = place.comparison.operand
-            return f"iif(({operand}) is null, null, outlade_meet({operand}))"
+            # Zero says as little as null: `coalesce(day, 0)` puts it among days that are text.
+            return f"iif({operand}, outlade_meet({operand}), null)"
 
         self._connection.create_function("outlade_meet", 1, meet)
         with self._errors():
