@@ -81,7 +81,8 @@ def test_other_faults_are_not_retried_and_their_text_is_not_logged(
 
 
 def test_bad_input_is_not_retried(desk):
-    job = desk.attempt(desk.submit(columns=["nothing"]))
+    too_wide = {"datasets": ["series"], "formats": ["xlsx"], "params": {"rows": 1, "width": 40_000}}
+    job = desk.attempt(desk.submit(**too_wide))
     assert (job.state, job.error.error_class) == ("failed", "input")
 
 

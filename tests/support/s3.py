@@ -94,7 +94,8 @@ class S3:
             return subprocess.run(command, capture_output=True).returncode == 0
 
         put("")
-        return put("/ready", "--data-binary", "ready" * 1000)
+        # It takes one write at once, and then none for about 15 seconds while it warms up.
+        return all(put(f"/ready-{n}", "--data-binary", "ready" * 1000) for n in (1, 2))
 
     def _request(self, path):
         signing = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", f"{ACCESS_KEY}:{SECRET_KEY}"]
