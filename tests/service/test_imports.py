@@ -157,7 +157,9 @@ def test_what_is_wrong_or_unclear_is_refused_by_name_and_leaves_nothing(api, sha
 def test_a_repeat_gets_the_same_import_and_another_file_is_refused(api, prefer):
     headers = {"Idempotency-Key": "once", "Prefer": prefer}
     first, second = (send(api, numbered(3), headers).json() for _ in range(2))
-    assert (first["id"], first.get("rows")) == (second["id"], second.get("rows"))
+    assert first["id"] == second["id"]
+    if not prefer:  # A job may have counted its rows between the two answers.
+        assert first["rows"] == second["rows"] != []
     assert refusal(send(api, numbered(4), headers)) == (422, "idempotency_key_reused")
     assert len(api.read("/v1/jobs")["items"]) == 1
 
