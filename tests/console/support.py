@@ -50,16 +50,25 @@ class Tab:
 
     def follow(self, link):
         self.page.goto(link)
-        expect(self.page.get_by_role("navigation", name="Console")).to_be_visible()
+        self._expect_signed_in()
 
     def sign_in(self, key):
         self.page.goto(self.url)
         self.field("API key").fill(key)
         self.page.keyboard.press("Enter")
-        expect(self.page.get_by_role("navigation", name="Console")).to_be_visible()
+        self._expect_signed_in()
+
+    def _expect_signed_in(self):
+        expect(self._ready(self.page.get_by_role("navigation", name="Console"))).to_be_visible()
+
+    def _ready(self, element):
+        """An element is there before its page's scripts have run, and they would miss its event."""
+        element.first.wait_for(state="attached")
+        self.page.wait_for_load_state("domcontentloaded")
+        return element
 
     def field(self, label):
-        return self.page.get_by_label(re.compile(rf"^\s*{re.escape(label)}(?![a-z])"))
+        return self._ready(self.page.get_by_label(re.compile(rf"^\s*{re.escape(label)}(?![a-z])")))
 
     def press(self, name):
         self.control(name).click()
@@ -68,7 +77,8 @@ class Tab:
         main = self.page.get_by_role("main")
         button = main.get_by_role("button", name=name, exact=True)
         summary = main.locator("summary").and_(main.get_by_text(name, exact=True))
-        return button.or_(main.get_by_role("link", name=name, exact=True)).or_(summary)
+        link = main.get_by_role("link", name=name, exact=True)
+        return self._ready(button.or_(link).or_(summary))
 
     def sees(self, text, within="main"):
         expect(self.page.locator(within)).to_contain_text(text)
@@ -87,7 +97,7 @@ class Tab:
 
     def choose(self, files):
         given = [{"name": n, "mimeType": "x/y", "buffer": data} for n, data in files.items()]
-        self.page.locator("[data-drop] input").set_input_files(given)
+        self._ready(self.page.locator("[data-drop] input")).set_input_files(given)
 
     def drop(self, name, data):
         script = """([name, bytes]) => {

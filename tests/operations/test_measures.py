@@ -129,7 +129,7 @@ def test_status_check_fails_over_a_budget_and_with_nothing_measured(site):
     shown = site.run("status", "--check", expect=1).stdout
     assert re.search(r"completion +1 .* 5 min +OVER", shown)
     assert waiting in shown
-    site.configure(small_objective_seconds=400)
+    site.configure({"alerts": {"admission_budget_seconds": 60}}, small_objective_seconds=400)
     site.run("status", "--check")
 
 

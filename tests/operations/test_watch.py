@@ -57,15 +57,16 @@ def posted(site):
 
 
 def test_two_servers_raise_one_alert_and_erasure_leaves_nothing_of_its_tenant(either):
-    either.configure(PAGER)
+    # Real time passes too, so the margin is wider than any stall.
+    either.configure({**PAGER, "alerts": {"sustain_seconds": 60}})
     desk, watches = Desk(either), watching(either, 2)
     jobs = [desk.submit() for _ in range(3)]
-    assert after(either, watches, 4) == []
-    (alert,) = after(either, watches, 2)
+    assert after(either, watches, 30) == []
+    (alert,) = after(either, watches, 31)
     assert (alert.tenant, alert.job, alert.oldest_job) == (desk.tenant, jobs[0], jobs[0])
     assert alert.work_left == "3 jobs, about 90 rows"
     either.sql("update watch set until = 0")  # As if its holder had frozen.
-    assert [a.id for a in after(either, watches[::-1], 6)] == [alert.id]
+    assert [a.id for a in after(either, watches[::-1], 61)] == [alert.id]
     assert [event["type"] for event in posted(either)] == ["alert.opened"]
 
     before = read_outlook(either.service)
@@ -112,8 +113,8 @@ def test_an_email_alone_says_what_to_do(site):
         courier.send_due()
         (message,) = wait_for(lambda: received, "the email")
     finally:
+        courier.close()  # First, since it is still talking to the server.
         server.stop()
-        courier.close()
     text = message.get_payload(decode=True).decode()
     assert message["To"] == "on-call@app.test"
     for fact in (desk.tenant, job, alert.deadline, alert.work_left, alert.action, alert.runbook):

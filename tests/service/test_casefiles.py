@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import pypdf
 
+from tests.support.disk import files_holding
 from tests.support.service import blank_pdf, refusal
 from tests.support.waiting import wait_for
 
@@ -63,8 +64,7 @@ def test_a_locked_upload_needs_its_password_once_and_the_password_is_not_kept(ap
 
     part = api.run({"document": document["id"], "pages": ["2"]}, "/v1/splits")
     assert widths_of(api.download(part, "document-001.pdf")) == [211]
-    for path in (path for path in shared.home.rglob("*") if path.is_file()):
-        assert b"open-sesame-4" not in path.read_bytes()
+    assert files_holding(shared.home, "open-sesame-4") == []
 
 
 def test_any_title_gives_a_safe_file_name(api):
@@ -135,7 +135,7 @@ def test_only_a_bundle_can_be_amended_and_only_it_or_its_parts_split(api):
 
 
 def test_a_burst_of_uploads_does_not_hold_up_an_export(embedded, app_source):
-    embedded.configure(worker_slots=1)
+    embedded.configure(worker_slots=1, inline_seconds=60)
     server = embedded.serve()
     uploader, other = (embedded.api(server, app_source.add_tenant()) for _ in range(2))
     upload(uploader, [200])

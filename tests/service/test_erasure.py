@@ -18,6 +18,7 @@ from outlade.service.refusals import ConflictError
 from outlade.service.runner import run_job
 from outlade.service.schema import metadata
 from outlade.service.sweep import sweep
+from tests.support.disk import files_holding
 from tests.support.service import Desk, blank_pdf, refusal
 from tests.support.waiting import wait_for
 
@@ -61,8 +62,7 @@ def test_nothing_of_an_erased_tenant_is_reachable_or_on_the_disk(shared, app_sou
     assert Envelope.parse(answer.content).signer([published])
     receipt = json.loads(base64.b64decode(answer.json()["payload"]))["predicate"]
     assert (receipt["tenant"], receipt["removed"]["jobs"]) == (name, 22)
-    for path in (path for path in shared.folder.rglob("*") if path.is_file()):
-        assert mark.encode() not in path.read_bytes(), path
+    assert files_holding(shared.folder, mark) == []
     for table in metadata.tables:
         assert mark not in str([tuple(row) for row in shared.sql(f"select * from {table}")]), table
     assert not [key for key in shared.stored() if key.startswith(receipt["tenant_id"])]

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -132,6 +133,8 @@ def test_orphans_and_temporary_files_go_but_nothing_that_is_owned_or_unknown(des
     for name in ("lost.1", "request-old", "request-new"):
         (desk.service.scratch / tenant_id / name).mkdir()
     os.utime(desk.service.scratch / tenant_id / "request-old", (0, 0))
+    # Still new, however long the sweep takes to reach it.
+    os.utime(desk.service.scratch / tenant_id / "request-new", (0, time.time() + DAY))
 
     counts = sweep(desk.service)
 
@@ -158,7 +161,7 @@ def test_a_sweep_killed_between_deleting_and_marking_is_finished_by_the_next(sha
 
 
 def test_a_server_sweeps_by_itself(embedded, app_source):
-    embedded.configure(retention_seconds=0.5, sweep_seconds=0.5)
+    embedded.configure(retention_seconds=0.5, sweep_seconds=0.5, inline_seconds=60)
     api = embedded.api(embedded.serve(), app_source.add_tenant())
     request = {"json": {"datasets": ["contracts"]}, "headers": {"Idempotency-Key": "kept"}}
     job_id = api.post("/v1/exports", **request).headers["Outlade-Job"]

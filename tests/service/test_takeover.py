@@ -86,7 +86,7 @@ def test_a_long_job_runs_once_and_a_frozen_worker_publishes_nothing(site, api, a
 
 
 def test_a_worker_stopped_inside_a_sqlite_transaction_costs_one_lease(embedded, app_source):
-    embedded.configure(lease_seconds=LEASE)
+    embedded.configure(lease_seconds=LEASE, inline_seconds=60)
     api = embedded.api(embedded.serve(), app_source.add_tenant())
     stopping = [sys.executable, "-c", STOP_WHILE_PUBLISHING, "worker", "--config", embedded.config]
     with subprocess.Popen(stopping, env=embedded.env) as frozen:
