@@ -17,7 +17,6 @@ from tests.support.tools import free_port
 @pytest.fixture(scope="module")
 def running(request, tmp_path_factory):
     with installed(request, "embedded", tmp_path_factory.mktemp("client")) as made:
-        made.configure(inline_seconds=60)
         made.url = made.serve(workers=1).url
         yield made
 

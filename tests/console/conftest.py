@@ -34,8 +34,7 @@ TABLES = {
 def site(request, tmp_path_factory):
     """A server with a worker. Each test keeps to tenants of its own."""
     with installed(request, "embedded", tmp_path_factory.mktemp("console")) as made:
-        patience = dict.fromkeys(("inline_seconds", "estimate_seconds", "preview_seconds"), 100)
-        made.configure(TABLES, upload_bytes=10**6, inline_rows=100, **patience)
+        made.configure(TABLES, upload_bytes=10**6, inline_rows=100)
         made.server = made.serve(workers=1)
         yield made
         assert '"ERROR"' not in made.server.log

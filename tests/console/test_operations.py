@@ -14,7 +14,7 @@ def test_an_alert_and_its_command_appear_beside_backlog_and_percentiles(
     request, stranger, app_source, tmp_path
 ):
     with installed(request, "embedded", tmp_path) as made:
-        made.configure({"alerts": {"sustain_seconds": 0}}, inline_seconds=100)
+        made.configure({"alerts": {"sustain_seconds": 0}})
         tab, server = stranger, made.serve(workers=0)
         tab.url, operator = server.url, made.api(server, key=made.key("operator"))
         api = made.api(server, app_source.add_tenant(name=MARKUP))

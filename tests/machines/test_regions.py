@@ -26,7 +26,7 @@ def configure(site, s3, sources):
         for name, source in sources.items()
     }
     tables = {"sources": {}, "regions": regions, "alerts": {"sustain_seconds": 0}}
-    site.configure(tables, sweep_seconds=3600, inline_seconds=60)
+    site.configure(tables, sweep_seconds=3600)
 
 
 @pytest.fixture(scope="module")

@@ -31,7 +31,7 @@ def busy(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("busy")
     with installed(request, "postgres-s3", folder) as site, webhook_receiver() as (url, received):
         hook = {"url": url, "secret": WEBHOOK_SECRET}
-        site.configure({"webhooks": {"app": hook}}, inline_seconds=60, estimate_seconds=60)
+        site.configure({"webhooks": {"app": hook}})
         site.env["OTEL_EXPORTER_OTLP_ENDPOINT"] = url.removesuffix("/hook")
         site.key()
         site.servers, site.received = [site.serve(workers=1) for _ in range(2)], received
@@ -105,15 +105,17 @@ def test_status_needs_an_operator_and_its_percentiles_are_the_jobs_own(busy):
     assert "warning" not in busy.run("doctor", "--strict").stdout
 
 
-def test_a_timing_that_commits_late_is_still_counted_once(busy):
+@pytest.mark.parametrize("either", ["postgres-s3"], indirect=True)
+def test_a_timing_that_commits_late_is_still_counted_once(either):
     def counted():
-        return sum(h.count for s, h in read_measures(busy.service).items() if s.stage == "late")
+        return sum(h.count for s, h in read_measures(either.service).items() if s.stage == "late")
 
-    row = {"job_id": busy.jobs[0], "attempt": 1, "stage": "late", "started_at": 1e9, "seconds": 1}
+    job_id = Desk(either).submit()
+    row = {"job_id": job_id, "attempt": 1, "stage": "late", "started_at": 1e9, "seconds": 1}
     insert = timings.insert().values(outcome="ok", **row)
-    with busy.service.database.write() as slow:
+    with either.service.database.write() as slow:
         slow.execute(insert)
-        with busy.service.database.write() as quick:
+        with either.service.database.write() as quick:
             quick.execute(insert)
         assert counted() == 0
     wait_for(lambda: counted() == 2, "both timings")

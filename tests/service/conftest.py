@@ -21,13 +21,7 @@ def installation(request, setup, tmp_path):
 def shared(request, setup, tmp_path_factory):
     """One with a server and a worker running. Each test keeps to tenants of its own."""
     with installed(request, setup, tmp_path_factory.mktemp("shared")) as made:
-        made.configure(
-            sweep_seconds=3600,
-            inline_seconds=60,
-            estimate_seconds=60,
-            preview_seconds=100,
-            upload_bytes=10**7,
-        )
+        made.configure(sweep_seconds=3600, upload_bytes=10**7)
         made.server = made.serve(workers=1)
         yield made
         assert "Traceback" not in made.server.log

@@ -135,7 +135,7 @@ def test_only_a_bundle_can_be_amended_and_only_it_or_its_parts_split(api):
 
 
 def test_a_burst_of_uploads_does_not_hold_up_an_export(embedded, app_source):
-    embedded.configure(worker_slots=1, inline_seconds=60)
+    embedded.configure(worker_slots=1)
     server = embedded.serve()
     uploader, other = (embedded.api(server, app_source.add_tenant()) for _ in range(2))
     upload(uploader, [200])

@@ -194,7 +194,7 @@ def test_parsing_is_held_to_the_childs_limits(embedded):
     slow = submit(desk, numbered(3))
     assert desk.job(slow).state == "accepted"
 
-    embedded.configure(render_memory_mb=20, inline_seconds=60)
+    embedded.configure(render_memory_mb=20)
     desk = Desk(embedded, desk.tenant)
     assert desk.attempt(slow).error.code == "memory_limit"
 

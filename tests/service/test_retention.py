@@ -161,7 +161,7 @@ def test_a_sweep_killed_between_deleting_and_marking_is_finished_by_the_next(sha
 
 
 def test_a_server_sweeps_by_itself(embedded, app_source):
-    embedded.configure(retention_seconds=0.5, sweep_seconds=0.5, inline_seconds=60)
+    embedded.configure(retention_seconds=0.5, sweep_seconds=0.5)
     api = embedded.api(embedded.serve(), app_source.add_tenant())
     request = {"json": {"datasets": ["contracts"]}, "headers": {"Idempotency-Key": "kept"}}
     job_id = api.post("/v1/exports", **request).headers["Outlade-Job"]

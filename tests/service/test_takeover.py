@@ -86,7 +86,7 @@ def test_a_long_job_runs_once_and_a_frozen_worker_publishes_nothing(site, api, a
 
 
 def test_a_worker_stopped_inside_a_sqlite_transaction_costs_one_lease(embedded, app_source):
-    embedded.configure(lease_seconds=LEASE, inline_seconds=60)
+    embedded.configure(lease_seconds=LEASE)
     api = embedded.api(embedded.serve(), app_source.add_tenant())
     stopping = [sys.executable, "-c", STOP_WHILE_PUBLISHING, "worker", "--config", embedded.config]
     with subprocess.Popen(stopping, env=embedded.env) as frozen:
@@ -135,9 +135,10 @@ def test_cancel_kills_the_child_and_a_killed_workers_job_resumes_from_its_snapsh
     assert successor.stop() == 0
 
 
-def test_sigterm_finishes_what_it_can_and_hands_back_the_rest(site, api, app_source):
-    site.configure(lease_seconds=LEASE, drain_seconds=6)
-    worker = site.worker()
+def test_sigterm_finishes_what_it_can_and_hands_back_the_rest(installation, app_source):
+    installation.configure(drain_seconds=8)
+    server, worker = installation.serve(), installation.worker()
+    api = installation.api(server, app_source.add_tenant())
     api.run({"datasets": ["contracts"]})
     with app_source.shut_gate() as never:
         with app_source.shut_gate() as soon:

@@ -25,7 +25,7 @@ def configure(installation, tables=None, **service):
     write_note(installation)
     note = {"dataset": "series", "path": "note.typ", "key": "n", "row_seconds": 600}
     tables = {"templates": {"note": note}, **(tables or {})}
-    installation.configure(tables, **{"chunk_rows": 4, "estimate_seconds": 60, **service})
+    installation.configure(tables, **{"chunk_rows": 4, **service})
 
 
 def notes(rows):

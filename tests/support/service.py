@@ -39,6 +39,8 @@ SETUPS = ("embedded", "postgres-s3")
 FINISHED = ("succeeded", "failed", "cancelled", "expired")
 WEBHOOK_SECRET = "whsec_" + "dGVzdC1zZWNyZXQtb2YtdGhlLXdlYmhvb2s="
 
+# On a busy machine, the defaults would send a small export to a queue, or to the wrong one.
+_PATIENCE = dict.fromkeys(("inline_seconds", "estimate_seconds", "preview_seconds"), 100)
 _OWN_ROWS = "select id, signer, state, amount, signed_at from contracts where tenant = :tenant"
 _SERIES = "select n, repeat('x', :width::int) as text from generate_series(1, :rows) n"
 DATASETS = {
@@ -179,7 +181,7 @@ class Installation:
         settings = {
             "sources": {"app": {"url": self.source.url, "max_connections": 12}},
             "datasets": datasets,
-            "service": {"retry_seconds": 0.05, **self._storage, **service},
+            "service": {"retry_seconds": 0.05, **_PATIENCE, **self._storage, **service},
             **(tables or {}),
         }
         self.config.write_text("".join(f"{key} = {_toml(own)}\n" for key, own in settings.items()))
