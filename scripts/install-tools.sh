@@ -4,8 +4,8 @@
 set -uo pipefail
 cd "$(dirname "$0")/.."
 
-debian=(chromium default-jre-headless jq libnss3-tools libreoffice-calc mariadb-server openssl
-    poppler-utils postgresql prometheus qpdf)
+debian=(chromium-headless-shell default-jre-headless jq libnss3-tools libreoffice-calc
+    mariadb-server openssl poppler-utils postgresql prometheus qpdf)
 [ "${1:-}" = bench ] && debian+=(default-jdk-headless libpdfbox2-java time)
 conda=(cosign mysql-server seaweedfs verapdf)
 

@@ -73,7 +73,7 @@ def main(database, count, out):
         rows = connection.execute("select * from statements limit ?", [count + WARM_UP]).fetchall()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium-headless-shell") or shutil.which("chromium"),
+            executable_path=shutil.which("chromium-headless-shell"),
             args=["--disable-background-networking", "--disable-gpu"],
         )
         page = browser.new_page()

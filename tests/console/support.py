@@ -15,6 +15,8 @@ from tests.support.waiting import PATIENCE_SECONDS
 MARKUP = '<img src=x onerror="document.title=1">'
 """Text that does harm if a page takes it for HTML."""
 DESKTOP, PHONE = {"width": 1280, "height": 860}, {"width": 390, "height": 844}
+# axe's whole result lists every rule that passed, and is slow to hand over.
+_VIOLATIONS = "axe.run({resultTypes: ['violations']}).then(result => result.violations)"
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 
@@ -127,6 +129,7 @@ class Tab:
         With OUTLADE_SCREENSHOTS set to a folder, it keeps a picture of each.
         """
         page = self.page
+        page.evaluate(Axe().axe_script)
         for size, scheme in ((PHONE, "dark"), (DESKTOP, "light")):
             page.set_viewport_size(size)
             page.emulate_media(color_scheme=scheme)
@@ -135,7 +138,7 @@ class Tab:
             assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], name
             grave = [
                 (found["id"], [node["html"][:200] for node in found["nodes"]])
-                for found in Axe().run(page).response["violations"]
+                for found in page.evaluate(_VIOLATIONS)
                 if found["impact"] in ("serious", "critical")
             ]
             assert not grave, (name, scheme)

@@ -1,4 +1,4 @@
-"""The system's Chromium, driven by Playwright."""
+"""The system's Chromium, in its lighter build without windows, driven by Playwright."""
 
 from contextlib import contextmanager
 
@@ -12,12 +12,13 @@ _NO_CALLS_HOME = [
     "--disable-sync",
     "--disable-quic",
     "--no-first-run",
+    "--disable-gpu",
 ]
 
 
 @contextmanager
 def running_chromium():
-    path = tool("chromium")
+    path = tool("chromium-headless-shell")
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=path, args=_NO_CALLS_HOME) as browser,
