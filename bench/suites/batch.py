@@ -81,7 +81,8 @@ def run(folder):
     # Ours is the whole command, with its start, capture, checks and manifest; the peer is warm.
     one, two, with_signature = (ours[name].seconds / DOCUMENTS for name in ours)
     work = f"One of {DOCUMENTS:,} three-page statements"
-    yield faster(f"{work}, on one core", one, "warm Chromium", chromium, at_least=8)
+    peer = "warm Chromium, headless build,"
+    yield faster(f"{work}, on one core", one, peer, chromium, at_least=8)
     yield faster(f"{work}, on two cores", two, "one core", one, at_least=1.7)
     signing = with_signature - two
     yield within(f"{work}: signing (RSA) and its check", signing, "rendering", two, at_most=1.5)
