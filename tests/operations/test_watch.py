@@ -31,7 +31,7 @@ from outlade.service.tenants import change_tenant
 from outlade.service.worker import TASKS
 from outlade.templates import SAMPLE_TEMPLATE
 from outlade.web.answers import retry_after
-from tests.support.service import WEBHOOK_SECRET, Desk, webhook_receiver
+from tests.support.service import TOO_WIDE, WEBHOOK_SECRET, Desk, webhook_receiver
 from tests.support.tools import free_port, run_outlade
 from tests.support.waiting import wait_for
 
@@ -181,8 +181,7 @@ def test_undoing_a_throttle_leaves_the_limits_as_they_were(site, own_backlog):
 def test_a_callers_bad_input_pages_nobody_but_exhausted_retries_do(either):
     either.configure(max_attempts=2)
     desk, watches = Desk(either), watching(either)
-    too_wide = {"datasets": ["series"], "formats": ["xlsx"], "params": {"rows": 1, "width": 40_000}}
-    assert desk.attempt(desk.submit(**too_wide)).state == "failed"
+    assert desk.attempt(desk.submit(**TOO_WIDE)).state == "failed"
     assert after(either, watches, 1) == []
 
     job = desk.submit()

@@ -10,7 +10,7 @@ from outlade.service.requests import ExportRequest
 from outlade.service.runner import run_job
 from outlade.service.sweep import sweep
 from tests.support.authority import CertificateAuthority
-from tests.support.service import Desk, csv_rows
+from tests.support.service import TOO_WIDE, Desk, csv_rows
 from tests.support.waiting import wait_for
 
 
@@ -81,8 +81,7 @@ def test_other_faults_are_not_retried_and_their_text_is_not_logged(
 
 
 def test_bad_input_is_not_retried(desk):
-    too_wide = {"datasets": ["series"], "formats": ["xlsx"], "params": {"rows": 1, "width": 40_000}}
-    job = desk.attempt(desk.submit(**too_wide))
+    job = desk.attempt(desk.submit(**TOO_WIDE))
     assert (job.state, job.error.error_class) == ("failed", "input")
 
 

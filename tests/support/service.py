@@ -65,6 +65,8 @@ DATASETS = {
     },
     "broken": {"query": "select 1 / (n - 3) as n from generate_series(1, 5) n", "shared": True},
 }
+TOO_WIDE = {"datasets": ["series"], "formats": ["xlsx"], "params": {"rows": 1, "width": 40_000}}
+"""A request that is admitted, and whose job then fails on the caller's input."""
 
 
 def csv_rows(data):

@@ -27,13 +27,15 @@ class Comparison:
     """Whether it is a whole condition of the form `column = :name`, which an index may serve."""
 
 
-def comparison_at(tokens: Sequence[str], first: int, last: int) -> Comparison | None:
-    """`tokens` are a statement's code, each with any space after it.
+def comparison_at(
+    tokens: Sequence[str], words: Sequence[str], first: int, last: int
+) -> Comparison | None:
+    """`tokens` are a statement's code, each with any space after it; `words`, bare in lower case.
 
     The parameter's are those from `first` to `last`, with the keyword and brackets of `in (:ids)`.
     """
     # The empty word stands after the last token and, as words[-1], before the first.
-    words = [*(token.strip().lower() for token in tokens), ""]
+    words = [*words, ""]
     if words[first] == "in":
         operator, step = first, -1
     elif words[first - 1] in _OPERATORS:

@@ -86,7 +86,7 @@ def split_query(sql: str, dialect: Dialect) -> tuple[str | Placeholder, ...]:
             first, last, membership = _extent(words, at)
             pieces.append("".join(text for _, text in tokens[copied : code[first]]))
             follows = tuple(words[max(at - 2, 0) : at])
-            compared = comparison_at(spaced, first, last)
+            compared = comparison_at(spaced, words, first, last)
             pieces.append(Placeholder(text[1:], membership, follows, compared))
             copied = code[last] + 1
     return (*pieces, "".join(text for _, text in tokens[copied : code[-1] + 1]))

@@ -117,14 +117,15 @@ class SqliteSession:
         for piece in split_query(query.sql, "sqlite"):
             if isinstance(piece, str) or not _is_day(query.values[piece.name]):
                 continue
-            if piece.comparison and isinstance(self._first_compared(query, piece), int | float):
+            met = piece.comparison and self._first_compared(query, piece, piece.comparison.operand)
+            if isinstance(met, int | float):
                 raise InputError(
                     "bad_parameter",
                     f"The query compares :{piece.name}, a date or time, with numbers.",
                     f"If they are Unix times in seconds, write unixepoch(:{piece.name}).",
                 )
 
-    def _first_compared(self, query: Query, placeholder: Placeholder) -> object:
+    def _first_compared(self, query: Query, placeholder: Placeholder, operand: str) -> object:
         """A trial of the query, which stops at the first value that meets this placeholder."""
         values: list[object] = []
         met: list[object] = []
@@ -134,9 +135,8 @@ class SqliteSession:
             raise StopIteration
 
         def write(place: Placeholder, value: object) -> str:
-            if place != placeholder or not place.comparison:
+            if place != placeholder:
                 return _mark(place, value, values)
-            operand = place.comparison.operand
             # Zero says as little as null: `coalesce(day, 0)` puts it among days that are text.
             return f"iif({operand}, outlade_meet({operand}), null)"
 
